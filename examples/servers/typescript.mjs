@@ -1,0 +1,14 @@
+// Serves a folder of skills with the TypeScript SDK.
+// usage: node typescript.mjs SKILLS_DIR PORT|stdio
+import http from 'node:http';
+import { toNodeHandler } from '@modelcontextprotocol/node';
+import { McpServer, createMcpHandler } from '@modelcontextprotocol/server';
+import { loadSkills } from '@modelcontextprotocol/server/ext/skills/node';
+import { serveStdio } from '@modelcontextprotocol/server/stdio';
+
+const [dir, where] = process.argv.slice(2);
+const catalog = await loadSkills(dir);
+/** @returns {McpServer} */
+const build = () => new McpServer({ name: 'ts-sdk', version: '0' }, { extensions: [catalog] });
+if (where === 'stdio') serveStdio(build);
+else http.createServer(toNodeHandler(createMcpHandler(build))).listen(Number(where), '127.0.0.1');

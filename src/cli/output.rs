@@ -1,0 +1,125 @@
+//! The flags that every reporting command shares, and the writing of its report.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use clap::ValueEnum;
+
+use crate::config::Config;
+use crate::report::{Baseline, Format, Policy, Report};
+use crate::text;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Report")]
+pub struct OutputArgs {
+    /// What to print on stdout [default: text]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Also write a report to a file; repeatable
+    #[arg(long, value_name = "FORMAT=FILE")]
+    report: Vec<String>,
+    /// Make warnings fail
+    #[arg(long)]
+    strict: bool,
+    /// Show warnings in full, and every other requirement with its status
+    #[arg(long, short)]
+    verbose: bool,
+    /// A baseline of known failures
+    #[arg(long, value_name = "FILE")]
+    expected_failures: Option<PathBuf>,
+    /// Write this run's failures as a baseline
+    #[arg(long, value_name = "FILE")]
+    write_baseline: Option<PathBuf>,
+    /// Settings [default: skillproof.toml, if present]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+pub struct Output {
+    format: Format,
+    files: Vec<(Format, PathBuf)>,
+    verbose: bool,
+    write_baseline: Option<PathBuf>,
+}
+
+impl OutputArgs {
+    /// Reads the settings and the command's baseline. An error here is one of usage.
+    pub fn resolve(self, command: &str) -> Result<(Config, Policy, Output)> {
+        let config = Config::load(self.config.as_deref())?;
+        let configured = config
+            .report
+            .iter()
+            .map(|file| report_file(file).map(|(format, path)| (format, config.folder.join(path))));
+        let files =
+            configured.chain(self.report.iter().map(|file| report_file(file))).collect::<Result<_>>()?;
+        // The baseline that is about to be replaced need not exist yet.
+        let baseline = self
+            .expected_failures
+            .as_ref()
+            .or(config.expected_failures.as_ref())
+            .filter(|_| self.write_baseline.is_none());
+        let policy = Policy {
+            strict: self.strict || config.strict,
+            baseline: baseline.map(|path| Baseline::read(path, command)).transpose()?.unwrap_or_default(),
+            ..Policy::default()
+        };
+        let format = self.format.or(config.format).unwrap_or_default();
+        let output = Output {
+            format,
+            files,
+            verbose: self.verbose || config.verbose,
+            write_baseline: self.write_baseline,
+        };
+        Ok((config, policy, output))
+    }
+}
+
+fn report_file(text: &str) -> Result<(Format, PathBuf)> {
+    let (format, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .with_context(|| format!("--report takes FORMAT=FILE, not `{text}`"))?;
+    let format = Format::from_str(format, true).map_err(|_| {
+        anyhow!(
+            "unknown report format `{format}`; the formats are text, json, junit, markdown, github and html"
+        )
+    })?;
+    Ok((format, path.into()))
+}
+
+impl Output {
+    /// Prints and writes the report, and returns the exit code.
+    pub fn deliver(&self, report: &Report) -> Result<u8> {
+        print(&report.render(self.format, self.verbose));
+        for (format, path) in &self.files {
+            let rendered = report.render(*format, self.verbose);
+            text::write(
+                path,
+                if *format == Format::Text {
+                    anstream::adapter::strip_str(&rendered).to_string()
+                } else {
+                    rendered
+                },
+            )?;
+        }
+        match &self.write_baseline {
+            Some(path) if report.errors.is_empty() => {
+                Baseline::write(path, report)?;
+                eprintln!("Wrote the baseline {0}. Use it with --expected-failures {0}", path.display());
+            }
+            Some(path) => eprintln!("Did not write the baseline {}: the run is incomplete.", path.display()),
+            None => {}
+        }
+        Ok(report.verdict.exit_code())
+    }
+}
+
+/// Prints to stdout, with colour only on a terminal that wants it.
+pub fn print(text: &str) {
+    // A reader that has gone, as after `| head`, must not change the exit code.
+    let _ = match text.contains('\u{1b}') {
+        true => anstream::stdout().write_all(text.as_bytes()),
+        false => std::io::stdout().write_all(text.as_bytes()),
+    };
+}

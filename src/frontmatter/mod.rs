@@ -1,0 +1,121 @@
+//! The one loader of SKILL.md frontmatter: YAML 1.2 with the core schema, and where each value stands.
+
+mod outline;
+pub mod readings;
+
+use std::ops::Range;
+
+use serde_json::{Map, Value};
+use serde_saphyr::Error as YamlError;
+
+use crate::text;
+pub use outline::{Node, Outline, pointer};
+
+pub const MAX_FRONTMATTER_BYTES: usize = 256 * 1024;
+
+#[derive(Debug)]
+pub struct Frontmatter {
+    pub fields: Map<String, Value>,
+    pub outline: Outline,
+    /// Byte offset of the Markdown that follows the closing fence.
+    pub body_start: usize,
+    /// A fence with blanks after it.
+    pub padded_fence: Option<Range<usize>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    NoOpeningFence,
+    NoClosingFence,
+    DuplicateKey(String),
+    /// A tag that the core schema does not know.
+    ForeignTag,
+    OverLimit(String),
+    Syntax(String),
+    NotAMapping,
+}
+
+#[derive(Debug)]
+pub struct Unreadable {
+    pub cause: Cause,
+    /// Byte offset in the file.
+    pub at: usize,
+}
+
+impl std::fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::NoOpeningFence => write!(formatter, "no opening --- fence"),
+            Self::NoClosingFence => write!(formatter, "no closing --- fence"),
+            Self::DuplicateKey(key) => write!(formatter, "the key {key:?} appears twice"),
+            Self::ForeignTag => write!(formatter, "a YAML tag outside the core schema"),
+            Self::OverLimit(limit) => write!(formatter, "frontmatter beyond the limit of {limit}"),
+            Self::Syntax(why) => write!(formatter, "invalid YAML: {why}"),
+            Self::NotAMapping => write!(formatter, "frontmatter that is not a mapping"),
+        }
+    }
+}
+
+/// The byte ranges of the opening and the closing fence line.
+pub fn fences(source: &str) -> Result<[Range<usize>; 2], Unreadable> {
+    let mut offset = source.len() - text::without_bom(source).len();
+    let mut lines = source[offset..].split_inclusive('\n').map(|line| {
+        offset += line.len();
+        (offset - line.len()..offset, line.trim_end_matches([' ', '\t', '\r', '\n']) == "---")
+    });
+    let Some((opening, true)) = lines.next() else {
+        return Err(Unreadable { cause: Cause::NoOpeningFence, at: 0 });
+    };
+    match lines.find(|(_, is_fence)| *is_fence) {
+        Some((closing, _)) => Ok([opening, closing]),
+        None => Err(Unreadable { cause: Cause::NoClosingFence, at: opening.start }),
+    }
+}
+
+pub fn parse(source: &str) -> Result<Frontmatter, Unreadable> {
+    let [opening, closing] = fences(source)?;
+    let (start, yaml) = (opening.end, &source[opening.end..closing.start]);
+    if yaml.len() > MAX_FRONTMATTER_BYTES {
+        let limit = format!("{} KiB", MAX_FRONTMATTER_BYTES / 1024);
+        return Err(Unreadable { cause: Cause::OverLimit(limit), at: start });
+    }
+    let mut value = serde_saphyr::from_str_with_options::<Value>(yaml, text::yaml_options())
+        .map_err(|error| unreadable(&error, yaml, start))?;
+    let outline = Outline::of(yaml, start);
+    for (pointer, plain) in outline.plain_scalars() {
+        // serde-saphyr reads binary numbers, which the core schema does not have.
+        if plain.trim_start_matches(['-', '+']).starts_with("0b")
+            && let Some(misread) = value.pointer_mut(pointer)
+        {
+            *misread = plain.into();
+        }
+    }
+    let fields = match value {
+        Value::Object(fields) => fields,
+        Value::Null => Map::new(),
+        _ => return Err(Unreadable { cause: Cause::NotAMapping, at: start }),
+    };
+    let body_start = closing.end;
+    let padded_fence =
+        [opening, closing].into_iter().find(|fence| source[fence.clone()].contains([' ', '\t']));
+    Ok(Frontmatter { fields, outline, body_start, padded_fence })
+}
+
+fn unreadable(error: &YamlError, yaml: &str, start: usize) -> Unreadable {
+    let error = error.without_snippet();
+    let message = error.to_string();
+    let is_about_a_limit = ["budget", "limit", "recursion"].iter().any(|word| message.contains(word));
+    let cause = match error {
+        YamlError::DuplicateMappingKey { key, .. } => Cause::DuplicateKey(key.clone().unwrap_or_default()),
+        YamlError::UnsupportedTag { .. } => Cause::ForeignTag,
+        _ if is_about_a_limit => Cause::OverLimit(format!(
+            "{} levels and {} values, with aliases expanded",
+            text::MAX_YAML_DEPTH,
+            text::MAX_YAML_NODES
+        )),
+        _ => Cause::Syntax(message.split(" at line ").next().unwrap_or_default().to_owned()),
+    };
+    let characters = error.location().map_or(0, |location| location.span().offset() as usize);
+    let offset = yaml.char_indices().nth(characters).map_or(yaml.trim_end().len(), |(offset, _)| offset);
+    Unreadable { cause, at: start + offset }
+}

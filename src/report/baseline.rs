@@ -1,0 +1,127 @@
+//! Known failures, in the YAML layout of the official conformance suite.
+
+use std::path::Path;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::judgement::MAX_SUBJECTS;
+use super::{Report, Status};
+use crate::finding::Tally;
+use crate::{spec, text};
+
+/// Each item is a requirement id, or `id:URI` to excuse it for one skill or file alone.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BaselineFile {
+    /// For `run`.
+    server: Option<Vec<String>>,
+    /// For `host`.
+    client: Option<Vec<String>>,
+    fuzz: Option<Vec<String>>,
+    lint: Option<Vec<String>>,
+}
+
+impl BaselineFile {
+    fn read(path: &Path) -> Result<Self> {
+        Ok(text::read_yaml::<Option<Self>>(path)?.unwrap_or_default())
+    }
+
+    fn section(&mut self, command: &str) -> &mut Option<Vec<String>> {
+        match command {
+            "host" => &mut self.client,
+            "fuzz" => &mut self.fuzz,
+            "lint" => &mut self.lint,
+            _ => &mut self.server,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    id: String,
+    subject: Option<String>,
+}
+
+impl Entry {
+    /// An entry for a skill covers the skill's other files too.
+    fn covers(&self, subject: &str) -> bool {
+        self.subject.as_deref().is_none_or(|excused| {
+            let below_root = excused.strip_suffix("/SKILL.md").and_then(|root| subject.strip_prefix(root));
+            excused == subject || below_root.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Baseline(Vec<Entry>);
+
+impl Baseline {
+    pub fn read(path: &Path, command: &str) -> Result<Self> {
+        let items = BaselineFile::read(path)?.section(command).take().unwrap_or_default();
+        let entries = items.iter().map(|item| {
+            let (id, subject) =
+                item.split_once(':').map_or((item.as_str(), None), |(id, subject)| (id, Some(subject)));
+            Entry { id: id.trim().to_lowercase(), subject: subject.map(|subject| subject.trim().to_owned()) }
+        });
+        Ok(Self(entries.collect()))
+    }
+
+    /// Replaces the section of the report's command with its failures, and keeps the other sections.
+    pub fn write(path: &Path, report: &Report) -> Result<()> {
+        let mut file = if path.exists() { BaselineFile::read(path)? } else { BaselineFile::default() };
+        let mut items = Vec::new();
+        for outcome in report.with_status(Status::Fail) {
+            let is_lasting = |subject: &String| {
+                report.command != "fuzz" && subject.contains('/') && !subject.contains(' ')
+            };
+            if outcome.subjects.len() < MAX_SUBJECTS && outcome.subjects.iter().all(is_lasting) {
+                items.extend(
+                    outcome.subjects.iter().map(|subject| format!("{}:{subject}", outcome.requirement)),
+                );
+            } else {
+                items.push(outcome.requirement.clone());
+            }
+        }
+        items.sort();
+        *file.section(&report.command) = Some(items);
+        let mut yaml = String::new();
+        for (key, items) in
+            [("server", file.server), ("client", file.client), ("fuzz", file.fuzz), ("lint", file.lint)]
+        {
+            let Some(items) = items else { continue };
+            yaml += &format!("{key}:{}\n", if items.is_empty() { " []" } else { "" });
+            yaml.extend(items.into_iter().map(|item| format!("  - {}\n", serde_json::Value::from(item))));
+        }
+        text::write(path, yaml)
+    }
+
+    pub fn schema() -> schemars::Schema {
+        schemars::schema_for!(BaselineFile)
+    }
+
+    pub(super) fn excuses(&self, id: &str, subject: &str) -> bool {
+        self.0.iter().any(|entry| entry.id == id && entry.covers(subject))
+    }
+
+    pub(super) fn unknown_ids(&self) -> Vec<String> {
+        self.0
+            .iter()
+            .filter_map(|entry| spec::lookup(&entry.id).err())
+            .map(|error| error.to_string())
+            .collect()
+    }
+
+    pub(super) fn stale_entries(&self, id: &str, tally: &Tally) -> Vec<String> {
+        let was_exercised = tally.passes > 0 || !tally.offences.is_empty();
+        let is_stale = |entry: &&Entry| {
+            entry.id == id && was_exercised && !tally.offences.keys().any(|subject| entry.covers(subject))
+        };
+        let describe = |entry: &Entry| match &entry.subject {
+            Some(subject) => format!("{id} now passes for {subject}; remove the entry"),
+            None => format!("{id} now passes; remove the entry"),
+        };
+        self.0.iter().filter(is_stale).map(describe).collect()
+    }
+}

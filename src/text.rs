@@ -1,0 +1,150 @@
+//! Reading and writing the files that users keep, and shaping text for them to read.
+
+use std::fmt::{self, Display, Write as _};
+use std::io::Write as _;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::DeserializeOwned;
+use serde_saphyr::{MergeKeyPolicy, NonFiniteFloatPolicy};
+
+pub const MAX_YAML_DEPTH: usize = 32;
+pub const MAX_YAML_NODES: usize = 50_000;
+
+pub fn read(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(without_bom(&text).to_owned())
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Replaces the file in one step, so that a reader or a crash never meets half of it.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let attempt = || -> std::io::Result<()> {
+        // Renaming onto /dev/stdout or a named pipe would replace it, not write to it.
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return std::fs::write(path, contents);
+        }
+        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        std::fs::create_dir_all(folder)?;
+        let mut draft = tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
+        draft.write_all(contents.as_ref())?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// YAML 1.2 with the core schema, within a budget.
+pub fn yaml_options() -> serde_saphyr::Options {
+    serde_saphyr::options! {
+        strict_booleans: true,
+        lowercase_radix_prefixes_only: true,
+        strict_indentation: true,
+        reject_unsupported_tags: true,
+        allow_numeric_underscores: false,
+        merge_keys: MergeKeyPolicy::AsOrdinary,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        budget: serde_saphyr::budget! { max_depth: MAX_YAML_DEPTH, max_nodes: MAX_YAML_NODES },
+    }
+}
+
+pub fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_saphyr::from_str_with_options(text, yaml_options()).map_err(|error| with_suggestion(&error))
+}
+
+pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    from_yaml(&read(path)?).with_context(|| path.display().to_string())
+}
+
+/// Adds the nearest known name to serde's complaint about an unknown field or variant.
+pub fn with_suggestion(error: &dyn Display) -> anyhow::Error {
+    let message = error.to_string();
+    let complaint = ["unknown field", "unknown variant"].iter().find_map(|start| message.split_once(start));
+    let line = complaint.and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
+    let mut words = line.split(['`', ',', ' ']).filter(|word| !word.is_empty());
+    let hint = words.next().map(|unknown| suggestion(unknown, words.skip(1))).unwrap_or_default();
+    anyhow!("{}{}", message.trim_end(), hint.replacen("; did", "\nhelp: did", 1))
+}
+
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::normalized_damerau_levenshtein(&word, name), name));
+    scored.filter(|(score, _)| *score >= 0.65).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// "; did you mean `x`?", or nothing.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(word, known).map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+/// At most `limit` bytes of the value's text. Formatting stops there, however large the value is.
+pub fn clip(value: &dyn Display, limit: usize) -> String {
+    struct Bounded(String, usize);
+    impl fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            let fits = text.floor_char_boundary(self.1 - self.0.len());
+            self.0.push_str(&text[..fits]);
+            if fits < text.len() { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+    let mut bounded = Bounded(String::new(), limit);
+    if write!(bounded, "{value}").is_err() {
+        bounded.0.push('…');
+    }
+    bounded.0
+}
+
+/// Spells out every character that could steer a terminal, reorder text or break XML. Keeps line feeds.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let steers = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+        if steers || (character.is_control() && character != '\n') {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn one_line(text: &str) -> String {
+    inert(text).replace('\n', "\\n")
+}
+
+/// "1 skill", "2 skills".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// One word of a shell command.
+pub fn shell_word(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).expect("only NUL cannot be quoted").into_owned()
+}
+
+/// Hex digits that no other run will use.
+pub fn random_hex(bytes: usize) -> String {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).expect("the system has a source of randomness");
+    hex::encode(random)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_respects_characters() {
+        assert_eq!(clip(&"aéé", 4), "aé…");
+        assert_eq!(clip(&"aé", 3), "aé");
+    }
+
+    #[test]
+    fn steering_characters_are_spelled_out() {
+        assert_eq!(one_line("a\u{1b}[2J\r\n\u{202e}\u{ffff}é"), "a\\u{1b}[2J\\r\\n\\u{202e}\\u{ffff}é");
+    }
+}

@@ -1,0 +1,220 @@
+//! Requests as plain data, well-formed by default and breakable one step at a time.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use base64::prelude::*;
+use http::Method;
+use serde_json::{Map, Value, json};
+
+use crate::spec::{EXTENSION, Lane, MODERN_VERSION};
+
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+pub const CLIENT_INFO_KEY: &str = "io.modelcontextprotocol/clientInfo";
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    Json(Value),
+    Raw(&'static str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// Well-formed: a JSON-RPC response is due.
+    Sound,
+    /// Breaks a rule on purpose: an answer is due, but a bare HTTP error may be it.
+    Malformed,
+    /// A notification, or something that a server may ignore.
+    MaybeSilent,
+}
+
+/// What `initialize` settled.
+#[derive(Clone, Debug, Default)]
+pub struct Session {
+    pub version: Option<String>,
+    pub id: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub verb: Method,
+    pub lane: Lane,
+    pub intent: Intent,
+    /// MCP's own headers. stdio ignores them.
+    pub headers: Vec<(&'static str, String)>,
+    pub lowercase_headers: bool,
+    pub body: Body,
+}
+
+fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+fn client_info() -> Value {
+    json!({"name": "skillproof", "version": env!("CARGO_PKG_VERSION")})
+}
+
+fn capabilities(declares: bool) -> Value {
+    if declares { json!({"extensions": {EXTENSION: {}}}) } else { json!({}) }
+}
+
+impl Request {
+    fn new(lane: Lane, method: &str, params: Value, headers: Vec<(&'static str, String)>) -> Self {
+        let mut body = json!({"jsonrpc": "2.0", "id": next_id(), "method": method});
+        body["params"] = params;
+        Self {
+            verb: Method::POST,
+            lane,
+            intent: Intent::Sound,
+            headers,
+            lowercase_headers: false,
+            body: Body::Json(body),
+        }
+    }
+
+    /// A stateless request that declares the extension. `params` is an object.
+    pub fn modern(method: &str, mut params: Value) -> Self {
+        let mut headers =
+            vec![("mcp-protocol-version", MODERN_VERSION.to_owned()), ("mcp-method", method.to_owned())];
+        let name = match method {
+            "resources/read" => params["uri"].as_str(),
+            "tools/call" | "prompts/get" => params["name"].as_str(),
+            _ => None,
+        };
+        headers.extend(name.map(|name| ("mcp-name", Self::header_value(name))));
+        let mut meta = Map::with_capacity(3);
+        meta.insert(VERSION_KEY.into(), MODERN_VERSION.into());
+        meta.insert(CAPABILITIES_KEY.into(), capabilities(true));
+        meta.insert(CLIENT_INFO_KEY.into(), client_info());
+        params["_meta"] = meta.into();
+        Self::new(Lane::Modern, method, params, headers)
+    }
+
+    pub fn legacy(method: &str, params: Value, session: &Session) -> Self {
+        let headers = [("mcp-protocol-version", &session.version), ("mcp-session-id", &session.id)];
+        let headers = headers.into_iter().filter_map(|(name, value)| Some((name, value.clone()?))).collect();
+        Self::new(Lane::Legacy, method, params, headers)
+    }
+
+    pub fn initialize(version: &str, declares: bool) -> Self {
+        let params = json!({"protocolVersion": version, "capabilities": capabilities(declares), "clientInfo": client_info()});
+        Self::legacy("initialize", params, &Session::default())
+    }
+
+    fn header_value(name: &str) -> String {
+        let is_safe = name.bytes().all(|byte| byte.is_ascii_graphic()) && !name.starts_with("=?base64?");
+        if is_safe { name.to_owned() } else { Self::base64_value(name) }
+    }
+
+    pub fn base64_value(name: &str) -> String {
+        format!("=?base64?{}?=", BASE64_STANDARD.encode(name))
+    }
+
+    pub fn json(&self) -> &Value {
+        match &self.body {
+            Body::Json(body) => body,
+            Body::Raw(_) => &Value::Null,
+        }
+    }
+
+    pub fn id(&self) -> Option<&Value> {
+        self.json().get("id")
+    }
+
+    pub fn method(&self) -> &str {
+        self.json()["method"].as_str().unwrap_or_default()
+    }
+
+    pub fn uri(&self) -> Option<&str> {
+        self.json()["params"]["uri"].as_str()
+    }
+
+    /// What a finding about this request is about: its URI, or else its method.
+    pub fn subject(&self) -> &str {
+        self.uri().or(self.json()["method"].as_str()).unwrap_or("the endpoint")
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        match &self.body {
+            Body::Json(body) => serde_json::to_vec(body).expect("a Value serialises"),
+            Body::Raw(text) => text.as_bytes().to_vec(),
+        }
+    }
+
+    /// The same request under a new id.
+    pub fn again(&self) -> Self {
+        self.clone().edit(|body| body["id"] = next_id().into())
+    }
+
+    pub fn with_text_id(self) -> Self {
+        self.edit(|body| body["id"] = format!("text-{}", next_id()).into())
+    }
+
+    pub fn edit(mut self, change: impl FnOnce(&mut Value)) -> Self {
+        if let Body::Json(body) = &mut self.body {
+            change(body);
+        }
+        self
+    }
+
+    /// Removes the member that a path of keys leads to.
+    pub fn without(self, path: &[&str]) -> Self {
+        let (last, parents) = path.split_last().expect("a path has a key");
+        self.edit(|body| {
+            let parent = parents.iter().try_fold(body, |value, key| value.get_mut(*key));
+            if let Some(Value::Object(parent)) = parent {
+                parent.shift_remove(*last);
+            }
+        })
+    }
+
+    pub fn with_meta(self, key: &str, value: Value) -> Self {
+        self.edit(|body| body["params"]["_meta"][key] = value)
+    }
+
+    /// On the legacy lane the declaration belongs to `initialize`, so nothing changes there.
+    pub fn declaring(self, declares: bool) -> Self {
+        match self.lane {
+            Lane::Modern if !declares => self.with_meta(CAPABILITIES_KEY, capabilities(false)),
+            _ => self,
+        }
+    }
+
+    pub fn with_header(self, name: &'static str, value: impl Into<String>) -> Self {
+        let mut request = self.without_header(name);
+        request.headers.push((name, value.into()));
+        request
+    }
+
+    pub fn without_header(mut self, name: &str) -> Self {
+        self.headers.retain(|(present, _)| *present != name);
+        self
+    }
+
+    pub fn malformed(self) -> Self {
+        Self { intent: Intent::Malformed, ..self }
+    }
+
+    pub fn notification(self) -> Self {
+        Self { intent: Intent::MaybeSilent, ..self.without(&["id"]) }
+    }
+
+    pub fn with_raw_body(self, text: &'static str) -> Self {
+        Self { intent: Intent::MaybeSilent, body: Body::Raw(text), ..self }
+    }
+
+    pub fn with_verb(self, verb: Method) -> Self {
+        Self { verb, ..self.with_raw_body("") }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.body {
+            Body::Json(body) => write!(formatter, "{body}"),
+            Body::Raw(text) => formatter.write_str(text),
+        }
+    }
+}

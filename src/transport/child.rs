@@ -1,0 +1,119 @@
+//! Child processes that cannot outlive the run: each leads a group, which ends when it is dropped.
+
+use std::collections::VecDeque;
+use std::process::{ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::time::{Instant, sleep};
+
+use crate::transcript::secrets;
+
+/// Far more is kept than shown, so that a credential cut by the start of it is never in view.
+const KEPT_OUTPUT: usize = 64 * 1024;
+const SHOWN_OUTPUT: usize = 1500;
+const POLL: Duration = Duration::from_millis(5);
+
+pub struct Child {
+    process: Mutex<Box<dyn ChildWrapper>>,
+    output: Arc<Mutex<VecDeque<u8>>>,
+}
+
+pub struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+}
+
+impl Child {
+    /// Runs a command line through the shell.
+    pub fn spawn(command: &str, environment: &[(&str, &str)]) -> Result<(Self, Pipes)> {
+        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+        let mut wrapped = CommandWrap::with_new(shell, |shell| {
+            shell.args([flag, command]).envs(environment.iter().copied());
+            shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        });
+        #[cfg(unix)]
+        wrapped.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        wrapped.wrap(process_wrap::tokio::JobObject);
+        let mut process = wrapped.spawn().with_context(|| format!("cannot start `{command}`"))?;
+        let pipes = Pipes {
+            stdin: process.stdin().take().expect("piped"),
+            stdout: process.stdout().take().expect("piped"),
+        };
+        let stderr = process.stderr().take().expect("piped");
+        let child = Self { process: Mutex::new(process), output: Arc::default() };
+        child.keep_end_of(stderr);
+        Ok((child, pipes))
+    }
+
+    /// Drains a stream, keeping its end for `last_words`.
+    pub fn keep_end_of(&self, mut stream: impl AsyncRead + Send + Unpin + 'static) {
+        let output = self.output.clone();
+        tokio::spawn(async move {
+            let mut chunk = [0; 8192];
+            while let Ok(length @ 1..) = stream.read(&mut chunk).await {
+                let mut output = output.lock().expect("no holder panics");
+                output.extend(&chunk[..length]);
+                let excess = output.len().saturating_sub(KEPT_OUTPUT);
+                output.drain(..excess);
+            }
+        });
+    }
+
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.process.lock().expect("no holder panics").try_wait().ok().flatten()
+    }
+
+    pub async fn exit_within(&self, patience: Duration) -> Option<ExitStatus> {
+        let deadline = Instant::now() + patience;
+        while self.exit_status().is_none() && Instant::now() < deadline {
+            sleep(POLL).await;
+        }
+        self.exit_status()
+    }
+
+    /// How the process ended, and the end of what it printed.
+    pub async fn obituary(&self) -> String {
+        let status = self.exit_within(Duration::from_secs(1)).await;
+        // Its last output may still be in the pipe.
+        sleep(POLL * 4).await;
+        let end = status.map_or("closed its output".into(), |status| format!("ended ({status})"));
+        format!("the process {end}{}", self.last_words())
+    }
+
+    pub fn last_words(&self) -> String {
+        let mut output = self.output.lock().expect("no holder panics");
+        let text = secrets::scrub(String::from_utf8_lossy(output.make_contiguous()).trim());
+        let shown = &text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_OUTPUT))..];
+        if shown.is_empty() { String::new() } else { format!("; it printed:\n{shown}") }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if let Ok(process) = self.process.get_mut() {
+            // Fails only if the whole group has ended already.
+            let _ = process.start_kill();
+        }
+    }
+}
+
+pub enum Line {
+    Complete(Vec<u8>),
+    TooLong,
+    End,
+}
+
+pub async fn read_line(reader: &mut BufReader<impl AsyncRead + Unpin>, limit: usize) -> Line {
+    let mut line = Vec::new();
+    match reader.take(limit as u64 + 1).read_until(b'\n', &mut line).await {
+        Ok(0) | Err(_) => Line::End,
+        Ok(length) if length > limit => Line::TooLong,
+        Ok(_) => Line::Complete(line),
+    }
+}

@@ -1,0 +1,84 @@
+//! Carries requests to a target over HTTP or stdio, within limits on size and time.
+
+pub mod child;
+mod http;
+pub mod program;
+mod stdio;
+
+use std::time::Duration;
+
+use crate::transcript::{Answer, Request, Trouble};
+pub use http::{Address, Http, parse_header};
+pub use stdio::Stdio;
+
+pub const MIB: usize = 1024 * 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// For one whole answer, from sending to its last byte.
+    pub timeout: Duration,
+    /// For all the pages of one listing.
+    pub listing_timeout: Duration,
+    /// For a program to give its first answer or open its port.
+    pub startup_timeout: Duration,
+    pub max_message: usize,
+    pub concurrency: usize,
+}
+
+impl Limits {
+    pub fn with_timeout(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            listing_timeout: timeout * 2,
+            startup_timeout: timeout * 2,
+            max_message: 32 * MIB,
+            concurrency: 16,
+        }
+    }
+
+    fn timed_out(&self) -> Trouble {
+        Trouble::Timeout(format!("no complete answer within {:?} (see --timeout)", self.timeout))
+    }
+
+    fn too_large(&self) -> Trouble {
+        let limit = self.max_message / MIB;
+        Trouble::Unusable(format!(
+            "an answer is larger than the limit of {limit} MiB (see --max-message-mib)"
+        ))
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::with_timeout(Duration::from_secs(10))
+    }
+}
+
+/// Where a server is, or how to start it.
+#[derive(Clone, Debug)]
+pub enum Endpoint {
+    Http(Address),
+    Stdio(String),
+}
+
+pub enum Transport {
+    Http(Http),
+    Stdio(Stdio),
+}
+
+impl Transport {
+    /// A new pool of connections, or a new process.
+    pub fn open(endpoint: &Endpoint, limits: Limits) -> anyhow::Result<Self> {
+        Ok(match endpoint {
+            Endpoint::Http(address) => Self::Http(Http::new(address, limits)?),
+            Endpoint::Stdio(command) => Self::Stdio(Stdio::start(command, limits)?),
+        })
+    }
+
+    pub async fn send(&self, request: &Request) -> Answer {
+        match self {
+            Self::Http(http) => http.send(request).await,
+            Self::Stdio(stdio) => stdio.send(request).await,
+        }
+    }
+}

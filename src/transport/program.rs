@@ -1,0 +1,88 @@
+//! Helper programs: drivers that answer one JSON line with another, and commands that print a token.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::time::timeout;
+
+use super::Limits;
+use super::child::{Child, Line, read_line};
+use crate::transcript::{json, secrets};
+
+pub struct Driver {
+    child: Child,
+    stdin: ChildStdin,
+    stdout: BufReader<ChildStdout>,
+    limits: Limits,
+    /// After one bad answer the lines may be out of step, so nothing more is believed.
+    failure: Option<String>,
+}
+
+impl Driver {
+    pub fn start(command: &str, limits: Limits) -> Result<Self> {
+        let (child, pipes) = Child::spawn(command, &[])?;
+        Ok(Self { child, stdin: pipes.stdin, stdout: BufReader::new(pipes.stdout), limits, failure: None })
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    /// Sends a request whose `op` names the step. Every answer must repeat that `op`.
+    pub async fn call<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
+        if let Some(failure) = &self.failure {
+            bail!("{failure}");
+        }
+        let request = serde_json::to_value(request)?;
+        let step = request["op"].as_str().unwrap_or_default();
+        let patience = self.limits.startup_timeout;
+        let outcome = timeout(patience, self.exchange(&request)).await.unwrap_or_else(|_| {
+            Err(anyhow!("no answer within {patience:?} (twice --timeout){}", self.child.last_words()))
+        });
+        let failure = |why: &dyn std::fmt::Display| format!("the driver failed at step `{step}`: {why:#}");
+        let answer = outcome.map_err(|error| anyhow!(self.failure.insert(failure(&error)).clone()))?;
+        if let Some(error) = answer.get("error") {
+            bail!(failure(error));
+        }
+        T::deserialize(&answer).map_err(|error| anyhow!(self.failure.insert(failure(&error)).clone()))
+    }
+
+    async fn exchange(&mut self, request: &Value) -> Result<Value> {
+        // A write fails only if the driver has ended, and the read below then says how.
+        let _ = self.stdin.write_all(format!("{request}\n").as_bytes()).await;
+        loop {
+            let line = match read_line(&mut self.stdout, self.limits.max_message).await {
+                Line::Complete(line) if line.trim_ascii().is_empty() => continue,
+                Line::Complete(line) => line,
+                Line::TooLong => bail!(self.limits.too_large()),
+                Line::End => bail!(self.child.obituary().await),
+            };
+            let answer = json::parse(&line, self.limits.max_message, &mut Vec::new()).ok();
+            return answer.filter(|answer| answer["op"] == request["op"]).with_context(|| {
+                // Junk at these steps may hold credentials that are not yet known as such.
+                let shown = match request["op"].as_str() {
+                    Some("create-user") => format!("{} bytes", line.len()),
+                    _ => secrets::quote(&String::from_utf8_lossy(&line).trim(), 200),
+                };
+                format!("expected one line of JSON with \"op\":{}, got: {shown}", request["op"])
+            });
+        }
+    }
+}
+
+/// The first line that a command prints, which must then end well.
+pub async fn token_from(command: &str, limits: Limits) -> Result<String> {
+    let (child, pipes) = Child::spawn(command, &[])?;
+    let line = timeout(limits.startup_timeout, read_line(&mut BufReader::new(pipes.stdout), 64 * 1024)).await;
+    let token = match line {
+        Ok(Line::Complete(line)) => String::from_utf8_lossy(&line).trim().to_owned(),
+        _ => String::new(),
+    };
+    secrets::register(&token);
+    let ended_well = child.exit_within(limits.timeout / 2).await.is_some_and(|status| status.success());
+    ensure!(ended_well && !token.is_empty(), "the token command gave no token: {}", child.obituary().await);
+    Ok(token)
+}

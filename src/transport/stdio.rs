@@ -1,0 +1,202 @@
+//! stdio: requests are pipelined into one process, and its lines are matched to them by id.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
+
+use super::Limits;
+use super::child::{Child, Line, read_line};
+use crate::spec::Lane;
+use crate::transcript::json::{self, Unparsed};
+use crate::transcript::{Answer, Flaw, Intent, Request, Session, Trouble, is_response};
+
+/// How much that answers no request is kept between two answers.
+const MAX_STRAYS: usize = 32;
+const MAX_STRAY_BYTES: usize = 64 * 1024;
+/// How long after a later request's answer a reply to an ignorable message is still awaited.
+const SILENCE: Duration = Duration::from_millis(60);
+
+pub struct Stdio {
+    child: Child,
+    stdin: tokio::sync::Mutex<Option<ChildStdin>>,
+    inbox: Arc<Mutex<Inbox>>,
+    limits: Limits,
+}
+
+#[derive(Default)]
+struct Inbox {
+    waiting: VecDeque<(Option<Value>, oneshot::Sender<Answer>)>,
+    /// Requests that were given up on; a late answer to one is dropped.
+    abandoned: HashSet<Value>,
+    /// What came since the last response, and travels with the next.
+    strays: Answer,
+    end: Option<Trouble>,
+}
+
+impl Stdio {
+    pub fn start(command: &str, limits: Limits) -> Result<Self> {
+        let (child, pipes) = Child::spawn(command, &[])?;
+        let inbox = Arc::<Mutex<Inbox>>::default();
+        tokio::spawn(read_stdout(pipes.stdout, inbox.clone(), limits));
+        Ok(Self { child, stdin: Some(pipes.stdin).into(), inbox, limits })
+    }
+
+    pub async fn send(&self, request: &Request) -> Answer {
+        let mut answer = timeout(self.limits.timeout, self.exchange(request)).await.unwrap_or_else(|_| {
+            let mut inbox = lock(&self.inbox);
+            inbox.abandon(request.id());
+            let trouble = Trouble::Timeout(format!("{}{}", self.limits.timed_out(), self.child.last_words()));
+            Answer { trouble: Some(trouble), ..std::mem::take(&mut inbox.strays) }
+        });
+        if let Some(Trouble::Closed(why)) = &mut answer.trouble {
+            *why = self.child.obituary().await;
+        }
+        answer
+    }
+
+    async fn exchange(&self, request: &Request) -> Answer {
+        let mut answer = self.write(request).await;
+        if request.intent != Intent::MaybeSilent {
+            return answer.await.unwrap_or_else(|_| Trouble::Halted.into());
+        }
+        // Silence is told from slowness by the answer to a later request.
+        let later = match request.lane {
+            Lane::Modern => Request::modern("server/discover", json!({})),
+            Lane::Legacy => Request::legacy("ping", json!({}), &Session::default()),
+        };
+        let mut meanwhile = self.write(&later).await.await.unwrap_or_default();
+        sleep(SILENCE).await;
+        lock(&self.inbox).abandon(request.id());
+        meanwhile.messages.retain(|message| !is_response(message));
+        answer.try_recv().unwrap_or(meanwhile)
+    }
+
+    async fn write(&self, request: &Request) -> oneshot::Receiver<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        {
+            let mut inbox = lock(&self.inbox);
+            inbox.waiting.push_back((request.id().cloned(), sender));
+            inbox.fail_waiting_if_ended();
+        }
+        let mut line = request.bytes();
+        line.push(b'\n');
+        if let Some(stdin) = self.stdin.lock().await.as_mut() {
+            // A write fails only if the process has ended, which the reader reports.
+            let _ = stdin.write_all(&line).await;
+        }
+        receiver
+    }
+
+    pub fn has_ended(&self) -> bool {
+        lock(&self.inbox).end.is_some()
+    }
+
+    /// Closes stdin, and tells whether the process then ends in time.
+    pub async fn ends_on_eof(&self, patience: Duration) -> bool {
+        self.stdin.lock().await.take();
+        self.child.exit_within(patience).await.is_some()
+    }
+}
+
+fn lock(inbox: &Mutex<Inbox>) -> MutexGuard<'_, Inbox> {
+    inbox.lock().expect("no holder panics")
+}
+
+impl Inbox {
+    fn abandon(&mut self, id: Option<&Value>) {
+        if let Some(place) = self.waiting.iter().position(|(waiting, _)| waiting.as_ref() == id) {
+            self.waiting.remove(place);
+            self.abandoned.insert(id.cloned().unwrap_or_default());
+        }
+    }
+
+    fn fail_waiting_if_ended(&mut self) {
+        if let Some(end) = &self.end {
+            for (_, waiter) in self.waiting.drain(..) {
+                let _ =
+                    waiter.send(Answer { trouble: Some(end.clone()), ..std::mem::take(&mut self.strays) });
+            }
+        }
+    }
+
+    fn note(&mut self, flaws: impl IntoIterator<Item = Flaw>) {
+        let room = MAX_STRAYS.saturating_sub(self.strays.flaws.len());
+        self.strays.flaws.extend(flaws.into_iter().take(room));
+    }
+
+    fn deliver(&mut self, message: Value, line: &[u8]) {
+        if ["jsonrpc", "result", "error", "method"].iter().all(|key| message.get(key).is_none())
+            || (message.get("jsonrpc").is_none() && message.get("id").is_none())
+        {
+            return self.note([Flaw::not_json(line)]);
+        }
+        if !is_response(&message) {
+            if self.strays.messages.len() < MAX_STRAYS && line.len() < MAX_STRAY_BYTES {
+                self.strays.messages.push(message);
+            }
+            return;
+        }
+        let id = &message["id"];
+        let place =
+            self.waiting.iter().position(|(waiting, _)| waiting.as_ref().unwrap_or(&Value::Null) == id);
+        if place.is_none() && self.abandoned.remove(id) {
+            return;
+        }
+        // A response with a foreign id goes to the oldest request, where the id rules will fail it.
+        match self.waiting.remove(place.unwrap_or(0)) {
+            Some((_, waiter)) => {
+                let mut answer = std::mem::take(&mut self.strays);
+                answer.messages.push(message);
+                let _ = waiter.send(answer);
+            }
+            None => self.note([Flaw::not_json(line)]),
+        }
+    }
+}
+
+async fn read_stdout(stdout: ChildStdout, inbox: Arc<Mutex<Inbox>>, limits: Limits) {
+    let mut stdout = BufReader::with_capacity(64 * 1024, stdout);
+    // The lines so far of what may be one pretty-printed message.
+    let mut spread: Vec<u8> = Vec::new();
+    let end = loop {
+        let mut line = match read_line(&mut stdout, limits.max_message.saturating_sub(spread.len())).await {
+            Line::Complete(line) => line,
+            Line::TooLong => break limits.too_large(),
+            Line::End => break Trouble::Closed(String::new()),
+        };
+        let mut flaws = Vec::new();
+        if !spread.is_empty() {
+            if line.starts_with(b"{") {
+                flaws.push(Flaw::not_json(&std::mem::take(&mut spread)));
+            } else {
+                spread.extend(&line);
+                if !line.starts_with(b"}") {
+                    continue;
+                }
+                line = std::mem::take(&mut spread);
+                flaws.push(Flaw::SpreadOverLines);
+            }
+        }
+        let parsed = json::parse(&line, limits.max_message, &mut flaws);
+        let mut inbox = lock(&inbox);
+        match parsed {
+            Ok(message) => {
+                inbox.note(flaws);
+                inbox.deliver(message, &line);
+            }
+            Err(Unparsed::NotJson { is_cut_short: true }) if line.starts_with(b"{") => spread = line,
+            Err(Unparsed::NotJson { .. }) => inbox.note([Flaw::not_json(&line)]),
+            Err(Unparsed::OverBudget(trouble)) => break trouble,
+        }
+    };
+    let mut inbox = lock(&inbox);
+    inbox.end = Some(end);
+    inbox.fail_waiting_if_ended();
+}
