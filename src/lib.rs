@@ -8,6 +8,7 @@ mod frontmatter;
 mod host;
 mod lint;
 mod publish;
+mod reference;
 mod report;
 mod runtime;
 mod spec;
