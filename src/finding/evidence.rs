@@ -55,7 +55,7 @@ impl Proof {
         Self { request: quote(request, MAX_MESSAGE), response: quote(response, MAX_MESSAGE) }
     }
 
-    fn of(exchange: &Exchange, part: Option<&Value>) -> Self {
+    pub fn of(exchange: &Exchange, part: Option<&Value>) -> Self {
         let request = fmt::from_fn(|formatter| {
             if exchange.status().is_some() {
                 write!(formatter, "{}", exchange.request.verb)?;

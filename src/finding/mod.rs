@@ -2,7 +2,7 @@
 
 mod evidence;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
@@ -74,6 +74,7 @@ pub struct Ledger {
     tallies: RefCell<FxHashMap<&'static str, Tally>>,
     errors: RefCell<Vec<String>>,
     verified: RefCell<Verified>,
+    offences: Cell<u64>,
 }
 
 impl Ledger {
@@ -126,6 +127,7 @@ impl Ledger {
     }
 
     pub fn absorb(&self, other: Ledger) {
+        self.offences.set(self.offences() + other.offences());
         for (id, more) in other.tallies.into_inner() {
             self.tally(id, |tally| {
                 tally.passes += more.passes;
@@ -153,6 +155,11 @@ impl Ledger {
     /// Whether a rule that binds was certainly broken.
     pub fn has_failure(&self) -> bool {
         self.offended(Certainty::Violation).into_iter().any(|id| spec::requirement(id).is_binding())
+    }
+
+    /// How many offences have been noted, to tell whether a check has just added one.
+    pub fn offences(&self) -> u64 {
+        self.offences.get()
     }
 
     pub fn errors(&self) -> Vec<String> {
@@ -237,6 +244,7 @@ impl<'a> At<'a> {
         if !self.is_live {
             return;
         }
+        self.ledger.offences.set(self.ledger.offences() + 1);
         let subject = secrets::quote(&self.subject, 400);
         self.ledger.tally(id, |tally| {
             let wants_example = match tally.offences.get(&subject) {
