@@ -54,6 +54,11 @@ impl Server {
         }
     }
 
+    /// Serves another folder from now on. Legacy sessions live on.
+    pub fn replace_folder(&mut self, loaded: Loaded) {
+        self.content = Self::folder(loaded, self.options).content;
+    }
+
     pub fn packages(host: Host, options: Options) -> Self {
         Self { content: Content::Packages(host), options, sessions: Sessions::default() }
     }
