@@ -2,6 +2,8 @@
 
 mod outline;
 pub mod readings;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -12,6 +14,8 @@ use crate::text;
 pub use outline::{Node, Outline, pointer};
 
 pub const MAX_FRONTMATTER_BYTES: usize = 256 * 1024;
+/// Of text, once aliases are expanded; and of the JSON Pointers of all values, which repeat their keys.
+const MAX_EXPANDED_BYTES: usize = 4 * 1024 * 1024;
 
 #[derive(Debug)]
 pub struct Frontmatter {
@@ -79,15 +83,18 @@ pub fn parse(source: &str) -> Result<Frontmatter, Unreadable> {
         let limit = format!("{} KiB", MAX_FRONTMATTER_BYTES / 1024);
         return Err(Unreadable { cause: Cause::OverLimit(limit), at: start });
     }
-    let mut value = serde_saphyr::from_str_with_options::<Value>(yaml, text::yaml_options())
+    let mut value = serde_saphyr::from_str_with_options::<Value>(yaml, options())
         .map_err(|error| unreadable(&error, yaml, start))?;
-    let outline = Outline::of(yaml, start);
+    let outline = Outline::of(yaml, start).ok_or_else(|| Unreadable { cause: over_budget(), at: start })?;
+    // serde-saphyr strays from the core schema: it reads `0b11` as a number and `017` as a float.
     for (pointer, plain) in outline.plain_scalars() {
-        // serde-saphyr reads binary numbers, which the core schema does not have.
-        if plain.trim_start_matches(['-', '+']).starts_with("0b")
-            && let Some(misread) = value.pointer_mut(pointer)
-        {
-            *misread = plain.into();
+        if let Some(scalar) = value.pointer_mut(pointer) {
+            *scalar = readings::core(plain);
+        }
+    }
+    for (alias, original) in &outline.aliases {
+        if let (Some(mended), Some(copy)) = (value.pointer(original).cloned(), value.pointer_mut(alias)) {
+            *copy = mended;
         }
     }
     let fields = match value {
@@ -101,21 +108,45 @@ pub fn parse(source: &str) -> Result<Frontmatter, Unreadable> {
     Ok(Frontmatter { fields, outline, body_start, padded_fence })
 }
 
-fn unreadable(error: &YamlError, yaml: &str, start: usize) -> Unreadable {
-    let error = error.without_snippet();
-    let message = error.to_string();
-    let is_about_a_limit = ["budget", "limit", "recursion"].iter().any(|word| message.contains(word));
-    let cause = match error {
+fn options() -> serde_saphyr::Options {
+    let mut options = text::yaml_options();
+    // Its snippet would be thrown away.
+    options.with_snippet = false;
+    if let Some(budget) = &mut options.budget {
+        budget.max_total_scalar_bytes = MAX_EXPANDED_BYTES;
+        budget.max_recorded_anchor_bytes = MAX_EXPANDED_BYTES;
+        // The limits on the expansion are enough, and can be stated.
+        budget.enforce_alias_anchor_ratio = false;
+    }
+    options
+}
+
+fn over_budget() -> Cause {
+    Cause::OverLimit(format!(
+        "{} levels, {} values and {} MiB, with aliases expanded",
+        text::MAX_YAML_DEPTH,
+        text::MAX_YAML_NODES,
+        MAX_EXPANDED_BYTES >> 20
+    ))
+}
+
+fn cause(error: &YamlError) -> Cause {
+    match error {
+        YamlError::AliasError { error, .. } => cause(error),
         YamlError::DuplicateMappingKey { key, .. } => Cause::DuplicateKey(key.clone().unwrap_or_default()),
         YamlError::UnsupportedTag { .. } => Cause::ForeignTag,
-        _ if is_about_a_limit => Cause::OverLimit(format!(
-            "{} levels and {} values, with aliases expanded",
-            text::MAX_YAML_DEPTH,
-            text::MAX_YAML_NODES
-        )),
-        _ => Cause::Syntax(message.split(" at line ").next().unwrap_or_default().to_owned()),
-    };
+        YamlError::Budget { .. }
+        | YamlError::AliasReplayLimitExceeded { .. }
+        | YamlError::AliasReplayStackDepthExceeded { .. } => over_budget(),
+        YamlError::ExternalMessage { msg, .. } if msg.starts_with("recursion limit") => over_budget(),
+        // Its own message speaks of a Rust function to call.
+        YamlError::MultipleDocuments { .. } => Cause::Syntax("more than one document".into()),
+        _ => Cause::Syntax(error.to_string().split(" at line ").next().unwrap_or_default().to_owned()),
+    }
+}
+
+fn unreadable(error: &YamlError, yaml: &str, start: usize) -> Unreadable {
     let characters = error.location().map_or(0, |location| location.span().offset() as usize);
-    let offset = yaml.char_indices().nth(characters).map_or(yaml.trim_end().len(), |(offset, _)| offset);
-    Unreadable { cause, at: start + offset }
+    let offset = yaml.char_indices().nth(characters).map_or(yaml.len(), |(offset, _)| offset);
+    Unreadable { cause: cause(error), at: start + offset.min(yaml.trim_end().len()) }
 }

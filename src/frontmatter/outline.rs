@@ -23,6 +23,8 @@ pub struct Outline {
     pub nodes: Vec<Node>,
     /// The first value with an anchor or a tag, or the first alias.
     pub anchor_or_tag: Option<Range<usize>>,
+    /// The pointers of each alias and of the value that it repeats, in the file's order.
+    pub(super) aliases: Vec<(String, String)>,
 }
 
 /// The JSON Pointer of a member.
@@ -43,7 +45,10 @@ enum Open {
 
 impl Outline {
     /// `yaml` has already been parsed within the budget, and begins at byte `start` of its file.
-    pub(super) fn of(yaml: &str, start: usize) -> Self {
+    /// Nothing if long keys above many values would take too much memory.
+    pub(super) fn of(yaml: &str, start: usize) -> Option<Self> {
+        let mut anchors = rustc_hash::FxHashMap::default();
+        let mut room = super::MAX_EXPANDED_BYTES;
         let (mut outline, mut open) = (Self::default(), Vec::new());
         for (event, span) in Parser::new_from_str(yaml).map_while(Result::ok) {
             let range =
@@ -87,6 +92,20 @@ impl Outline {
                 },
             };
             let own_pointer = place.as_ref().map_or("/?".into(), |(pointer, _)| pointer.clone());
+            room = room.checked_sub(own_pointer.len())?;
+            match &event {
+                Event::Alias { anchor_id, .. } => {
+                    let original: String = anchors.get(anchor_id).cloned().unwrap_or_default();
+                    room = room.checked_sub(original.len())?;
+                    outline.aliases.extend((!original.is_empty()).then(|| (own_pointer.clone(), original)));
+                }
+                Event::Scalar { anchor_id: id @ 1.., .. }
+                | Event::SequenceStart { anchor_id: id @ 1.., .. }
+                | Event::MappingStart { anchor_id: id @ 1.., .. } => {
+                    drop(anchors.insert(*id, own_pointer.clone()))
+                }
+                _ => {}
+            }
             match event {
                 Event::SequenceStart { .. } => open.push(Open::List { pointer: own_pointer, next: 0 }),
                 Event::MappingStart { .. } => open.push(Open::Map { pointer: own_pointer, key: None }),
@@ -107,7 +126,7 @@ impl Outline {
                 });
             }
         }
-        outline
+        Some(outline)
     }
 
     pub fn node(&self, pointer: &str) -> Option<&Node> {
