@@ -139,7 +139,10 @@ fn cause(error: &YamlError) -> Cause {
         | YamlError::AliasReplayLimitExceeded { .. }
         | YamlError::AliasReplayStackDepthExceeded { .. } => over_budget(),
         YamlError::ExternalMessage { msg, .. } if msg.starts_with("recursion limit") => over_budget(),
-        // Its own message speaks of a Rust function to call.
+        // serde-saphyr's messages for these speak to a Rust programmer.
+        YamlError::NullIntoString { .. } | YamlError::Unexpected { expected: "string scalar", .. } => {
+            Cause::Syntax("a key that is null, a list or a map".into())
+        }
         YamlError::MultipleDocuments { .. } => Cause::Syntax("more than one document".into()),
         _ => Cause::Syntax(error.to_string().split(" at line ").next().unwrap_or_default().to_owned()),
     }

@@ -1,1 +1,177 @@
-//! lint
+//! `lint`: finds the skills under some paths, and says whether each will publish and load everywhere.
+
+mod entry;
+mod faults;
+mod fields;
+mod folder;
+mod kody;
+mod links;
+mod portability;
+mod remark;
+mod rules;
+mod search;
+mod skill;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::config::LintSettings;
+use crate::finding::Ledger;
+use crate::publish;
+use crate::report::lint::{LintedPackage, LintedSkill, Problem, Severity, SkillStatus, Tree};
+use crate::report::{Policy, Report};
+use crate::text::count;
+use rules::{Reach, Waivers};
+use search::{FoundSkill, Package, Search};
+use skill::Checked;
+
+/// An error is one of usage: a path that does not exist, or an unknown rule to waive.
+pub fn lint(paths: &[PathBuf], settings: &LintSettings, policy: &Policy) -> Result<Report> {
+    let waivers = Waivers::new(&settings.waive)?;
+    let search = Search::of(paths)?;
+    let checked = check_all(&search.skills, &waivers);
+    let ledger = Ledger::default();
+    search.errors.iter().for_each(|error| ledger.error(error));
+    let mut tree = Tree {
+        packages: search.packages.iter().map(|package| publish_row(package, &checked)).collect(),
+        problems: search.problems,
+        not_searched: search.not_searched,
+    };
+    tree.problems.retain(|problem| !waivers.cover(&problem.requirement));
+    record(&mut tree.problems, &ledger, policy);
+    let exercised = rules::of_tree(!checked.is_empty(), !tree.packages.is_empty());
+    count_passes(exercised, &tree.problems, &waivers, &ledger);
+    let skills: Vec<_> =
+        checked.into_iter().map(|skill| conclude(skill, &waivers, &ledger, policy)).collect();
+    ledger.not_applicable(waivers.ids(), "Waived in the settings.");
+
+    let target: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+    let mut report = Report::new("lint", &target.join(" ")).judge(&ledger, rules::all(), policy);
+    report.summary = summary(&skills, &tree);
+    Ok(report.with_lint(skills, tree))
+}
+
+fn check_all(skills: &[FoundSkill], waivers: &Waivers) -> Vec<Checked> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| {
+        let check = |share: &[FoundSkill]| share.iter().map(|found| skill::check(found, waivers)).collect();
+        let shares = skills.chunks(skills.len().div_ceil(threads).max(1));
+        let workers: Vec<_> = shares.map(|share| scope.spawn(move || -> Vec<_> { check(share) })).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("a check does not panic")).collect()
+    })
+}
+
+fn publish_row(package: &Package, checked: &[Checked]) -> LintedPackage {
+    let refusal = package.members.values().find_map(|index| checked[*index].refusal.clone());
+    let names: Vec<_> = package.members.keys().map(String::as_str).collect();
+    LintedPackage {
+        path: package.path.clone(),
+        ok: refusal.is_none(),
+        message: refusal.unwrap_or_else(|| publish::validated(&names)),
+    }
+}
+
+fn conclude(checked: Checked, waivers: &Waivers, ledger: &Ledger, policy: &Policy) -> LintedSkill {
+    let Checked { path, frontmatter, manifest, mut problems, reach, .. } = checked;
+    record(&mut problems, ledger, policy);
+    count_passes(Reach::rules(reach), &problems, waivers, ledger);
+    ledger.count(|verified| {
+        verified.skills += 1;
+        for file in manifest.iter().flatten() {
+            verified.files += 1;
+            verified.bytes += file.size;
+        }
+    });
+    let status = match problems.iter().map(|problem| problem.severity).max() {
+        Some(Severity::Fail) => SkillStatus::Fail,
+        Some(Severity::Warn) => SkillStatus::Warn,
+        Some(Severity::Note) | None => SkillStatus::Ok,
+    };
+    LintedSkill { path, status, frontmatter, manifest, problems }
+}
+
+/// Applies the policy to each problem, and notes it in the ledger.
+fn record(problems: &mut [Problem], ledger: &Ledger, policy: &Policy) {
+    for problem in problems {
+        if policy.strict && problem.severity == Severity::Warn {
+            problem.severity = Severity::Fail;
+        }
+        problem.expected_failure = problem.is_excused_by(policy);
+        let id = crate::spec::requirement(&problem.requirement).id;
+        ledger.about(&problem.subject).fail(id, &problem.mend, &problem.message);
+    }
+}
+
+fn count_passes(
+    exercised: impl Iterator<Item = &'static str>,
+    problems: &[Problem],
+    waivers: &Waivers,
+    ledger: &Ledger,
+) {
+    let held = |id: &&str| !waivers.cover(id) && problems.iter().all(|problem| problem.requirement != *id);
+    exercised.filter(held).for_each(|id| ledger.tally(id, |tally| tally.passes += 1));
+}
+
+fn summary(skills: &[LintedSkill], tree: &Tree) -> String {
+    let with = |status| skills.iter().filter(|skill| skill.status == status).count();
+    let problems = || skills.iter().flat_map(|skill| &skill.problems).chain(&tree.problems);
+    let mut summary = format!(
+        "{}: {} ok, {} warn, {} fail",
+        count(skills.len(), "skill"),
+        with(SkillStatus::Ok),
+        with(SkillStatus::Warn),
+        with(SkillStatus::Fail)
+    );
+    let amounts = [(Severity::Fail, "error"), (Severity::Warn, "warning"), (Severity::Note, "note")]
+        .map(|(severity, noun)| {
+            (
+                problems()
+                    .filter(|problem| problem.severity == severity && !problem.expected_failure)
+                    .count(),
+                noun,
+            )
+        })
+        .into_iter()
+        .chain([(problems().filter(|problem| problem.expected_failure).count(), "known problem")]);
+    let amounts: Vec<_> =
+        amounts.filter(|(amount, _)| *amount > 0).map(|(amount, noun)| count(amount, noun)).collect();
+    if !amounts.is_empty() {
+        summary += &format!(" ({})", amounts.join(", "));
+    }
+    if !tree.not_searched.is_empty() {
+        let paths = count(tree.not_searched.len(), "ignored or linked path");
+        summary += &format!("; {paths} not searched, which --verbose lists");
+    }
+    summary + "."
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{Files, write_folder};
+
+    #[test]
+    fn the_publish_row_is_the_reference_servers() {
+        let skill = |name: &str| format!("---\nname: {name}\ndescription: Does it.\n---\n");
+        let mut files = Files::from([("package.json".into(), r#"{"kody": {}}"#.into())]);
+        let mut rows = std::collections::BTreeSet::new();
+        // From `z` on, each skill fails and comes before those already there.
+        for (path, source) in [
+            ("skills/group/inner/SKILL.md", skill("inner")),
+            ("skills/ok/SKILL.md", skill("ok")),
+            ("skills/z/skill.md", skill("z")),
+            ("skills/y-y/SKILL.md", skill("other")),
+            ("skills/y/SKILL.md", skill("y: z")),
+            ("skills/.hidden/SKILL.md", skill("hidden")),
+        ] {
+            files.insert(path.into(), source.into());
+            let root = tempfile::tempdir().unwrap();
+            write_folder(root.path(), &files).unwrap();
+            let report = lint(&[root.path().into()], &LintSettings::default(), &Policy::default()).unwrap();
+            let (ours, theirs) = (report.tree.unwrap().packages.remove(0), publish::check_package(&files));
+            assert_eq!((ours.ok, &ours.message), (theirs.ok, &theirs.message));
+            assert!(rows.insert(ours.message), "{path} changed nothing");
+        }
+    }
+}

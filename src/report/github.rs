@@ -1,12 +1,18 @@
 //! GitHub Actions workflow commands, one line for each annotation.
 
-use super::Report;
+use super::{Report, Status};
 use crate::text::inert;
 
 pub fn render(report: &Report) -> String {
     let mut lines = Vec::new();
-    for outcome in report.findings() {
-        let level = if outcome.fails_the_run() { "error" } else { "warning" };
+    // Only a note has examples and still passes.
+    let notes = report.with_status(Status::Pass).filter(|outcome| !outcome.examples.is_empty());
+    for outcome in report.findings().chain(notes) {
+        let level = match outcome.status {
+            _ if outcome.fails_the_run() => "error",
+            Status::Pass => "notice",
+            _ => "warning",
+        };
         let located: Vec<_> = outcome
             .examples
             .iter()

@@ -199,6 +199,9 @@ pub struct Report {
     /// `lint` only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub skills: Option<Vec<lint::LintedSkill>>,
+    /// `lint` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<lint::Tree>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]

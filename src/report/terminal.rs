@@ -73,13 +73,17 @@ pub(super) fn problems_of_the_run(report: &Report) -> Vec<String> {
     errors.chain(stale).map(show).collect()
 }
 
-pub(super) fn verdict_line(report: &Report) -> String {
+fn verdict_line(report: &Report) -> String {
+    format!("{} {}", verdict_word(report), report.totals())
+}
+
+pub(super) fn verdict_word(report: &Report) -> String {
     let color = match report.verdict {
         Verdict::Pass => AnsiColor::Green,
         Verdict::Fail => AnsiColor::Red,
         Verdict::Incomplete => AnsiColor::Yellow,
     };
-    format!("{} {}", paint(color, report.verdict.name()), report.totals())
+    paint(color, report.verdict.name())
 }
 
 fn headline(outcome: &Outcome, label: &str) -> String {
