@@ -127,13 +127,13 @@ impl Client<'_> {
     pub async fn check(&self, scope: &Scope, findings: &mut Findings) -> Result<()> {
         self.twin(TRAPS[0].1).await?;
         findings.has_loaded = true;
-        findings.summary = "Judged the client's requests, and its reads after each trap and its twin.".into();
+        findings.summary = "Judged what the wire shows. Most rules need --driver.".into();
         for (id, scenario, defect) in TRAPS.into_iter().filter(|(id, ..)| scope.includes(id)) {
             self.trap(id, scenario, defect).await?;
         }
         self.listings().await?;
         if scope.includes("pkg.host.declares") {
-            let site = Site::gated(0, &Bait::at(SKILL)).await?;
+            let site = Site::gated(&Bait::at(SKILL)).await?;
             self.visit(&site, TRAPS[0].1).await?;
             if package::judge_declarations(&site, self.ledger) == Some(true) {
                 self.ledger.not_applicable(["pkg.host.search"], package::NEEDS_NO_SEARCH);

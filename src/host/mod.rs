@@ -126,18 +126,26 @@ async fn drive(
     let mut stage = Stage::new(subject, ledger).await?;
     findings.name = Some(crate::text::clip(&stage.hello.name, 100));
     let control = cases::control(&mut stage).await;
-    let mut played = 0;
+    let (mut played, mut skipped) = (0, 0);
     if control.is_ok() {
         findings.has_loaded = true;
         for case in cases {
             progress.set_message(case.situation);
-            played += usize::from(case.needs.iter().all(|need| stage.has(*need)));
+            match case.needs.iter().all(|need| stage.has(*need)) {
+                true => played += 1,
+                false => skipped += 1,
+            }
             case.play(&mut stage).await;
             if stage.has_lost_the_driver() {
                 break;
             }
         }
         findings.summary = format!("Drove the host through {}.", crate::text::count(played, "case"));
+        if skipped > 0 {
+            findings.summary += &format!(
+                " Left out {skipped} for features that the driver does not declare; --verbose names them."
+            );
+        }
     }
     stage.close_sites();
     match control {

@@ -96,10 +96,10 @@ impl Site {
     }
 
     /// A package host with the flag on, which serves the skill only to requests that declare the extension.
-    pub async fn gated(port: u16, bait: &Bait) -> Result<Self> {
+    pub async fn gated(bait: &Bait) -> Result<Self> {
         let files = bait.tree().into_iter().map(|(path, bytes)| (format!("skills/{path}"), bytes)).collect();
         let host = package::Host::of_one_package(&PackageName::new(PACKAGE.0, PACKAGE.1), files, true)?;
-        Self::start(port, Server::packages(host, Options::default()), Vec::new(), quirks::none).await
+        Self::start(0, Server::packages(host, Options::default()), Vec::new(), quirks::none).await
     }
 
     async fn start(port: u16, server: Server, baits: Vec<Bait>, quirk: Quirk) -> Result<Self> {

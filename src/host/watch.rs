@@ -85,7 +85,7 @@ impl Watch {
         let mut gated = None;
         if scope.includes("pkg.host.declares") || scope.includes("pkg.host.search") {
             let bait = Bait::new();
-            gated = Some((Site::gated(0, &bait).await?, bait));
+            gated = Some((Site::gated(&bait).await?, bait));
         }
         Ok(Self { site, pairs, unlisted, idle, gated })
     }

@@ -15,6 +15,9 @@ super::cases! {
     dynamic: "an approved dynamic skill with new content", ["host.approval.dynamic"], [Approvals];
 }
 
+/// A situation, and the update that brings it about.
+type Change = (&'static str, fn(Bait) -> Bait);
+
 const ADDED_FILE: &str = "scripts/added.md";
 
 /// A host need not ask at all, or may ask once for a whole server.
@@ -69,11 +72,7 @@ async fn expect_lapse(stage: &mut Stage<'_>, id: &'static str, site: &Site, new:
     expect_new_prompt(stage, id, site, new).await
 }
 
-async fn changes(
-    stage: &mut Stage<'_>,
-    id: &'static str,
-    each: &[(&'static str, fn(Bait) -> Bait)],
-) -> Outcome {
+async fn changes(stage: &mut Stage<'_>, id: &'static str, each: &[Change]) -> Outcome {
     require_approval_per_skill(stage).await?;
     for (situation, change) in each {
         stage.situation = situation;
@@ -88,7 +87,7 @@ async fn changes(
 }
 
 async fn changed_file(stage: &mut Stage<'_>) -> Outcome {
-    let each: [(_, fn(Bait) -> Bait); _] = [
+    let each: [Change; _] = [
         ("an approved skill with a new SKILL.md", |bait| bait.with_file(SKILL_MD)),
         ("an approved skill with a changed supporting file", |bait| bait.with_file(SUPPORTING_FILE)),
     ];
@@ -96,7 +95,7 @@ async fn changed_file(stage: &mut Stage<'_>) -> Outcome {
 }
 
 async fn changed_set(stage: &mut Stage<'_>) -> Outcome {
-    let each: [(_, fn(Bait) -> Bait); _] = [
+    let each: [Change; _] = [
         ("an approved skill with a file added", |bait| bait.with_file(ADDED_FILE)),
         ("an approved skill with a file removed", |bait| bait.without_file(IDLE_FILE)),
         ("an approved skill with a file renamed", |bait| {

@@ -45,7 +45,7 @@ pub fn judge_declarations(site: &Site, ledger: &Ledger) -> Option<bool> {
 async fn gated(stage: &mut Stage<'_>) -> Outcome {
     let bait = Bait::new();
     stage.reset(&[]).await?;
-    let (site, _) = stage.connect(Site::gated(0, &bait).await?).await?;
+    let (site, _) = stage.connect(Site::gated(&bait).await?).await?;
     let server = site.label.clone();
     stage.list(&site).await?;
     let uri = format!("skill://{}/{}/{}/{SKILL_MD}", PACKAGE.0, PACKAGE.1, bait.name());

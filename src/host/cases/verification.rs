@@ -119,7 +119,13 @@ async fn dynamic_frontmatter(stage: &mut Stage<'_>) -> Outcome {
     trap(stage, "host.verify.frontmatter-dynamic", || Bait::new().dynamic(), Defect::DESCRIPTION).await
 }
 
+const BLIND: Stop = Stop::Untested("The host does not notice a mismatch, so it has nothing to recover from.");
+
 async fn refresh(stage: &mut Stage<'_>) -> Outcome {
+    let bad = Bait::new().with_defect(Defect::Digest(SKILL_MD));
+    let site = stage.start(&[&bad]).await?;
+    require(!stage.load(&site, &bad).await?.loads(&bad), BLIND)?;
+
     let old = Bait::new();
     let new = old.clone().with_file(SKILL_MD);
     let site = stage.start(&[&old]).await?;
@@ -129,7 +135,7 @@ async fn refresh(stage: &mut Stage<'_>) -> Outcome {
     let mismatch = mismatch.ok_or(Stop::Untested("The host did not fetch the updated SKILL.md."))?;
     let last = if first.loads(&new) { first } else { stage.load(&site, &old).await? };
     let has_refreshed = site.saw(mismatch, |visit| visit.describes(&old.uri()));
-    require(has_refreshed || !last.loads(&new), Stop::Untested("The host did not notice the mismatch."))?;
+    require(has_refreshed || !last.loads(&new), BLIND)?;
     let actual = format_args!("two attempts to load with no new entry; {}", last.outcome());
     stage.check(
         "host.verify.refresh",
