@@ -5,6 +5,9 @@ No model and no command line runs, so neither does fast-agent's update check.
 usage: skillproof host --driver 'python fast_agent_skills.py'
 """
 
+# fast-agent lives in an environment of its own, which the type checker does not see.
+# mypy: disable-error-code="import-not-found"
+
 import asyncio
 import os
 from contextlib import AsyncExitStack

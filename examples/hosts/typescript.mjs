@@ -4,6 +4,9 @@ import { createInterface } from 'node:readline';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { SkillsClient } from '@modelcontextprotocol/client/ext/skills';
 
+// The SDK logs to stdout, which is for answers alone.
+console.debug = console.error;
+
 const newClient = () => new Client({ name: 'driver', version: '1' }, { versionNegotiation: { mode: 'auto' } });
 let client = newClient();
 let skills = new SkillsClient(client);

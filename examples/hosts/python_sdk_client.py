@@ -1,6 +1,6 @@
 """A skillproof host driver for the Python SDK's SkillsClient.
 
-usage: skillproof host --driver 'python python_sdk.py'
+usage: skillproof host --driver 'python python_sdk_client.py'
 """
 
 import asyncio

@@ -1,6 +1,8 @@
 """A skillproof host driver for FastMCP's client.
 
-usage: FASTMCP_CHECK_FOR_UPDATES=off FASTMCP_TELEMETRY_MODE=off skillproof host --driver 'python fast_mcp.py'
+FASTMCP_CHECK_FOR_UPDATES=off and FASTMCP_TELEMETRY_MODE=off keep FastMCP to itself.
+
+usage: skillproof host --driver 'python fastmcp_client.py'
 """
 
 import asyncio
@@ -33,7 +35,9 @@ class Driver:
             case "read":
                 return content(self.loaded[step["uri"]].files[step["path"]])
             case "tool":
-                return {"content": str((await self.client.call_tool(step["name"], step["arguments"])).content)}
+                return {
+                    "content": str((await self.client.call_tool(step["name"], step["arguments"])).content)
+                }
         return None
 
 

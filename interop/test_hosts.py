@@ -1,0 +1,54 @@
+"""`skillproof host` against clients written by others. Each finding is explained in docs/host-support.md."""
+
+import re
+
+import pytest
+from conftest import ROOT, report, with_status
+from host_support import FAST_AGENT_PYTHON, INSPECTOR, PAGE, check, row
+
+VERIFICATION = {"host.verify.digest", "host.verify.size", "host.verify.frontmatter"}
+FINDINGS = {
+    "TypeScript SDK": ([], ["host.cache.reuse", "pkg.host.declares"]),
+    "Python SDK": (["mcp.client.result-type-unknown"], ["host.cache.reuse"]),
+    "FastMCP": (["host.lazy.supporting", "mcp.client.result-type-unknown"], ["host.cache.reuse"]),
+    "fast-agent": (
+        [
+            "host.identity.server-and-uri",
+            "host.lazy.supporting",
+            "host.name.same-server",
+            "mcp.client.result-type-unknown",
+        ],
+        ["mcp.client.cache.zero-ttl", "pkg.host.declares"],
+    ),
+}
+
+
+@pytest.mark.parametrize("host", FINDINGS)
+def test_a_real_client_verifies_and_has_only_its_known_findings(host):
+    if host == "fast-agent" and not FAST_AGENT_PYTHON:
+        pytest.skip("set FAST_AGENT_PYTHON to a Python that has fast-agent-mcp 0.10.48")
+    found = check(host)
+    assert found["errors"] == []
+    assert set(with_status(found, "pass")) >= VERIFICATION
+    assert (with_status(found, "fail"), with_status(found, "warn")) == FINDINGS[host]
+    assert row(host, found) in PAGE.read_text(), "run interop/host_support.py"
+
+
+def test_inspector_refuses_a_wrong_digest():
+    code, found = report("host", "--driver", INSPECTOR, "--only", "host.verify.digest")
+    assert (code, with_status(found, "pass")) == (0, ["host.verify.digest"])
+
+
+def test_a_client_of_the_official_suite_passes_on_the_legacy_lane():
+    code, found = report("host", "--command", "node examples/hosts/conformance_client.mjs")
+    assert code == 0
+    assert set(with_status(found, "pass")) >= VERIFICATION | {"mcp.client.legacy.session"}
+
+
+def test_the_driver_on_the_docs_page_runs_and_fails_verification(tmp_path):
+    [source] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/host-driver.md").read_text(), re.DOTALL)
+    (tmp_path / "driver.py").write_text(source)
+    code, found = report("host", "--driver", "python driver.py", "--only", "host.verify", cwd=tmp_path)
+    assert (code, found["errors"]) == (1, [])
+    assert set(with_status(found, "fail")) >= VERIFICATION
+    assert with_status(found, "pass") == []
