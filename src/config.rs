@@ -54,6 +54,7 @@ pub struct Config {
 
     pub seed: Option<u64>,
     pub cases: Option<NonZeroU32>,
+    pub sequences: Option<u32>,
     /// Seconds.
     pub time: Option<f64>,
     pub save: Option<PathBuf>,

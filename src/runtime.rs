@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+pub const INTERRUPTED: &str = "interrupted before the end";
+
 /// A run judges on one thread: it needs no locks, and leaves the other cores to the target.
 pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     let runtime =
@@ -33,7 +35,7 @@ pub async fn supervise<T>(deadline: Option<Duration>, work: impl Future<Output =
     tokio::select! {
         // Signals are watched before the work can start a process.
         biased;
-        () = interrupted() => anyhow::bail!("interrupted before the end"),
+        () = interrupted() => anyhow::bail!(INTERRUPTED),
         () = tokio::time::sleep(deadline.unwrap_or(Duration::MAX)) => {
             anyhow::bail!("the deadline of {:?} passed before the end", deadline.unwrap_or_default())
         }

@@ -1,15 +1,47 @@
 //! The command line, and its exit codes.
 
+mod explain;
+mod fuzz;
 mod host;
 mod lint;
 mod output;
+pub mod run;
+mod selftest;
+mod serve;
+mod target;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use schemars::schema_for;
 
+use crate::report::{Baseline, Report, diff};
+use crate::runtime::block_on;
+use crate::{snapshot, text};
+use output::print;
+
+const WRONG_USAGE: u8 = 2;
+
+/// A conformance harness for Agent Skills over MCP
 #[derive(Parser)]
+#[command(
+    name = "skillproof",
+    version,
+    max_term_width = 110,
+    after_help = "\
+Examples:
+  skillproof run                                   check the built-in reference server
+  skillproof run --url http://localhost:3000/mcp   audit your server
+  skillproof lint skills/                          check skills before they are published
+
+Exit codes:
+  0  something was verified, and nothing failed
+  1  a violation, snapshot drift or a stale baseline entry
+  2  wrong usage or configuration
+  3  no violation, but the run could not finish or verified nothing"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -17,21 +49,110 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the scenarios against a server
+    Run(run::Args),
+    /// Put generated skills into a server, and shrink what fails
+    Fuzz(fuzz::Args),
+    /// Check how a host discovers, verifies and loads skills
     Host(host::Args),
+    /// Run the publish check on skills, packages or whole trees
     Lint(lint::Args),
+    /// Run the reference server
+    Serve(serve::Args),
+    /// Manage snapshots
+    #[command(subcommand)]
+    Snapshot(SnapshotCommand),
+    /// Show what broke, what was mended and what is new between two JSON reports
+    #[command(
+        after_help = "Exits 1 if a requirement fails that did not, or fails for a new skill.\n\nExample:\n  skillproof diff last-week.json today.json"
+    )]
+    Diff { old: PathBuf, new: PathBuf },
+    /// Show requirements, and what changed between revisions
+    Explain(explain::Args),
+    /// Prove that each check can fail, and that legal variants pass
+    Selftest(selftest::Args),
+    /// Print the JSON Schema of one of skillproof's formats
+    Schema { format: Schema },
+    /// Print a completion script
+    #[command(
+        after_help = "Example:\n  skillproof completions bash > ~/.local/share/bash-completion/completions/skillproof"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum SnapshotCommand {
+    /// Put each pending .snap.new file in its place
+    Accept {
+        /// The folder of snapshots [default: from skillproof.toml, or else snapshots]
+        #[arg(long, value_name = "DIR")]
+        snapshots: Option<PathBuf>,
+        /// Settings [default: skillproof.toml, if present]
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Schema {
+    Report,
+    Config,
+    Baseline,
+    Scenario,
+    Fixture,
+    PackageDriver,
+    FuzzCase,
 }
 
 pub fn main() -> ExitCode {
-    let outcome: Result<u8> = crate::runtime::block_on(async {
-        match Cli::parse().command {
-            Command::Host(args) => host::execute(args).await,
-            Command::Lint(args) => lint::execute(args),
-        }
+    let code = execute(Cli::parse().command).unwrap_or_else(|error| {
+        eprintln!("error: {}", text::inert(&crate::transcript::secrets::scrub(&format!("{error:#}"))));
+        WRONG_USAGE
     });
-    outcome
-        .unwrap_or_else(|error| {
-            eprintln!("error: {error:#}");
-            2
-        })
-        .into()
+    code.into()
+}
+
+/// An error is one of usage or configuration; what goes wrong with a target is in its report.
+fn execute(command: Command) -> Result<u8> {
+    match command {
+        Command::Run(args) => return block_on(run::execute(args)),
+        Command::Fuzz(args) => return block_on(fuzz::execute(args)),
+        Command::Host(args) => return block_on(host::execute(args)),
+        Command::Lint(args) => return lint::execute(args),
+        Command::Selftest(args) => return selftest::execute(args),
+        Command::Diff { old, new } => {
+            let difference = diff::compare(&diff::read(&old)?, &diff::read(&new)?);
+            print(&difference.text);
+            return Ok(difference.has_regressed.into());
+        }
+        Command::Serve(args) => serve::execute(args)?,
+        Command::Explain(args) => explain::execute(args)?,
+        Command::Snapshot(SnapshotCommand::Accept { snapshots, config }) => {
+            let folder = snapshots
+                .or(crate::config::Config::load(config.as_deref())?.snapshots)
+                .unwrap_or("snapshots".into());
+            let accepted = snapshot::accept(&folder)?;
+            accepted.iter().for_each(|name| print(&format!("accepted {}\n", text::one_line(name))));
+            print(&format!("{} accepted in {}\n", text::count(accepted.len(), "snapshot"), folder.display()));
+        }
+        Command::Schema { format } => print(&format!("{:#}\n", schema(format).as_value())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skillproof", &mut script);
+            print(&String::from_utf8_lossy(&script));
+        }
+    }
+    Ok(0)
+}
+
+fn schema(format: Schema) -> schemars::Schema {
+    match format {
+        Schema::Report => schema_for!(Report),
+        Schema::Config => schema_for!(crate::config::Config),
+        Schema::Baseline => Baseline::schema(),
+        Schema::Scenario => schema_for!(crate::scenario::Scenario),
+        Schema::Fixture => schema_for!(crate::fixture::World),
+        Schema::PackageDriver => crate::target::protocol_schema(),
+        Schema::FuzzCase => schema_for!(crate::fuzz::Saved),
+    }
 }

@@ -27,6 +27,23 @@ pub struct Frontmatter {
     pub padded_fence: Option<Range<usize>>,
 }
 
+impl Frontmatter {
+    /// Whether it uses something on which the specs let loaders differ.
+    pub fn is_open_to_readings(&self, source: &str) -> bool {
+        const KEYS: [&str; 6] =
+            ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
+        let is_text = |(key, value): (&String, &Value)| match value.as_object() {
+            Some(metadata) if key == "metadata" => metadata.values().all(Value::is_string),
+            _ => KEYS.contains(&key.as_str()) && value.is_string(),
+        };
+        source.starts_with('\u{feff}')
+            || self.padded_fence.is_some()
+            || self.outline.anchor_or_tag.is_some()
+            || !self.fields.iter().all(is_text)
+            || self.outline.plain_scalars().any(|(_, plain)| readings::is_contested(plain, &plain.into()))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     NoOpeningFence,

@@ -21,7 +21,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { revision: Revision::newest(), page_size: 200 }
+        Self { revision: Revision::newest(), page_size: 100 }
     }
 }
 

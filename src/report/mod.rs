@@ -187,6 +187,9 @@ pub struct Report {
     pub results: Vec<Outcome>,
     /// What kept the run from finishing.
     pub errors: Vec<String>,
+    /// Scenarios that the target turned out to be unable to play, each with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stale_baseline: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -277,6 +280,9 @@ impl Report {
         let mut totals = parts.join(", ");
         if !self.snapshots.is_empty() {
             totals += &format!("; {drifted} of {} drifted", count(self.snapshots.len(), "snapshot"));
+        }
+        if !self.skipped.is_empty() {
+            totals += &format!("; skipped {}", self.skipped.join(", "));
         }
         totals
     }

@@ -23,6 +23,18 @@ pub struct Child {
     output: Arc<Mutex<VecDeque<u8>>>,
 }
 
+/// A server ended before it gave its first answer.
+#[derive(Debug)]
+pub struct DidNotStart(pub String);
+
+impl std::fmt::Display for DidNotStart {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for DidNotStart {}
+
 pub struct Pipes {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,

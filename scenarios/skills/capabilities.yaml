@@ -1,0 +1,3 @@
+title: The server declares the extension, and what it depends on
+probe: opening
+snapshot: surface

@@ -1,0 +1,3 @@
+title: Every page, skill, file and directory agrees with the others
+probe: catalogue
+snapshot: entries

@@ -1,0 +1,2 @@
+title: No read leaves its skill, and entries follow the files
+probe: change

@@ -1,0 +1,108 @@
+//! The headers that mirror a request's body over HTTP.
+
+use serde_json::json;
+
+use super::{Question, bare};
+use crate::probe::INVENTED;
+use crate::probe::survey::Survey;
+use crate::transcript::{Request, VERSION_KEY};
+
+pub fn questions(survey: &Survey) -> Vec<Question> {
+    let mut questions = Vec::new();
+    for control in survey.requests() {
+        let request = || control.again();
+        let other_method =
+            if control.method() == "resources/list" { "skills/list" } else { "resources/list" };
+        questions.extend([
+            no_version_header(
+                bare(request().without_header("mcp-protocol-version"), survey),
+                survey.has_legacy_lane,
+            ),
+            mismatch(
+                "a version header unlike _meta",
+                request().with_header("mcp-protocol-version", "2999-01-01"),
+                "mcp.http.header-mismatch",
+            ),
+            mismatch(
+                "a _meta version unlike the header",
+                request().with_meta(VERSION_KEY, "2999-01-01".into()),
+                "mcp.http.header-mismatch",
+            ),
+            mismatch(
+                "no Mcp-Method",
+                request().without_header("mcp-method"),
+                "mcp.http.method-header-missing",
+            ),
+            mismatch(
+                "another Mcp-Method",
+                request().with_header("mcp-method", other_method),
+                "mcp.http.method-header-mismatch",
+            ),
+            mismatch(
+                "Mcp-Method in capitals",
+                request().with_header("mcp-method", control.method().to_uppercase()),
+                "mcp.http.method-header-mismatch",
+            ),
+            Question::served(
+                "header names in lower case",
+                Request { lowercase_headers: true, ..request() },
+                "mcp.http.header-case",
+            ),
+        ]);
+    }
+    if let Some(read) = survey.request("resources/read") {
+        let named = |name: String| read.again().with_header("mcp-name", name);
+        let (other, raw) = (format!("skill://{INVENTED}/SKILL.md"), format!("skill://{INVENTED}/é.md"));
+        questions.extend([
+            mismatch("no Mcp-Name", read.again().without_header("mcp-name"), "mcp.http.name-header-missing"),
+            mismatch("another Mcp-Name", named(other.clone()), "mcp.http.name-header-mismatch"),
+            mismatch(
+                "another Mcp-Name in base64",
+                named(Request::base64_value(&other)),
+                "mcp.http.name-header-mismatch",
+            ),
+            Question::served(
+                "Mcp-Name in base64",
+                named(Request::base64_value(read.subject())),
+                "mcp.http.name-header-base64",
+            ),
+            Question::status(
+                "raw UTF-8 in Mcp-Name",
+                Request::modern("resources/read", json!({"uri": raw})).with_header("mcp-name", raw),
+                "mcp.http.header-characters",
+                400,
+            ),
+        ]);
+    }
+    questions
+}
+
+fn mismatch(what: &str, request: Request, rule: &'static str) -> Question {
+    Question::new(what, request.malformed(), move |ledger, exchange| {
+        let (at, expected) = (ledger.on(exchange), "HTTP 400 and error -32020");
+        match (exchange.status(), exchange.error_code()) {
+            // One of the two versions is unknown as well, and either error may win.
+            (Some(400), Some(-32022)) if rule == "mcp.http.header-mismatch" => {}
+            (Some(400), None) if exchange.result().is_none() => {
+                at.doubt(rule, format_args!("{expected}, unless a gateway refused it"), exchange.outcome())
+            }
+            answer => drop(at.check(rule, answer == (Some(400), Some(-32020)), expected, exchange.outcome())),
+        }
+    })
+}
+
+fn no_version_header(request: Request, has_legacy_lane: bool) -> Question {
+    const RULE: &str = "mcp.http.version-header-missing";
+    let strict = mismatch("no MCP-Protocol-Version", request, RULE);
+    let judge = move |ledger: &crate::finding::Ledger, exchange: &crate::transcript::Exchange| {
+        if has_legacy_lane && exchange.error_code() != Some(-32020) {
+            ledger.not_applicable(
+                [RULE],
+                "The server has a legacy lane, to which it may send a request without the header.",
+            );
+        } else {
+            (strict.judge)(ledger, exchange);
+        }
+    };
+    Question { label: strict.label, request: strict.request, judge: Box::new(judge) }
+}

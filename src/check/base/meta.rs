@@ -1,0 +1,119 @@
+//! What a stateless request carries in `_meta`: its version, its capabilities and who sends it.
+
+use serde_json::json;
+
+use super::{Question, bare};
+use crate::check::{items, refused, shown};
+use crate::finding::Ledger;
+use crate::probe::survey::{Control, Survey, substance};
+use crate::transcript::{CAPABILITIES_KEY, CLIENT_INFO_KEY, Exchange, Request, VERSION_KEY};
+
+/// Later than every real version, so that no server takes it for a legacy one.
+const FUTURE_VERSION: &str = "2999-01-01";
+
+pub fn questions(survey: &Survey) -> Vec<Question> {
+    let mut questions = Vec::new();
+    for control in &survey.controls {
+        let request = || control.request.again();
+        let without = |key| request().without(&["params", "_meta", key]);
+        let future = request()
+            .with_meta(VERSION_KEY, FUTURE_VERSION.into())
+            .with_header("mcp-protocol-version", FUTURE_VERSION);
+        questions.extend([
+            Question::served("no clientInfo", without(CLIENT_INFO_KEY), "mcp.meta.client-info-optional"),
+            Question::new("the extension not declared", request().declaring(false), one_sided),
+            Question::new("an unknown version", future.malformed(), unsupported_version),
+            missing(
+                "no clientCapabilities",
+                without(CAPABILITIES_KEY).malformed(),
+                "mcp.meta.missing-capabilities",
+                false,
+            ),
+        ]);
+        questions.extend(neutral(control));
+        // On stdio only `_meta` tells the lanes apart.
+        let may_be_legacy = survey.has_legacy_lane && !survey.is_http;
+        let unmarked =
+            |request: Request| if may_be_legacy { bare(request, survey) } else { request.malformed() };
+        questions.push(missing(
+            "no protocolVersion",
+            unmarked(without(VERSION_KEY)),
+            "mcp.meta.missing-version",
+            may_be_legacy,
+        ));
+        questions.push(missing(
+            "no _meta",
+            unmarked(request().without(&["params", "_meta"])),
+            "mcp.meta.missing",
+            may_be_legacy,
+        ));
+    }
+    questions
+}
+
+fn missing(what: &str, request: Request, rule: &'static str, may_be_legacy: bool) -> Question {
+    Question::new(what, request, move |ledger, exchange| {
+        let (at, code) = (ledger.on(exchange), exchange.error_code());
+        if may_be_legacy && code != Some(-32602) {
+            at.doubt(rule, "error -32602, unless it was taken for a legacy request", exchange.outcome());
+        } else if code == Some(-32020) && rule != "mcp.meta.missing-capabilities" {
+            at.doubt(
+                rule,
+                "error -32602, though the version header is now unlike the body too",
+                exchange.outcome(),
+            );
+        } else if refused(ledger, exchange, rule, -32602)
+            && let Some(status) = exchange.status()
+        {
+            at.check("mcp.http.meta-status", status == 400, "HTTP 400", exchange.outcome());
+        }
+    })
+}
+
+fn neutral(control: &Control) -> Option<Question> {
+    let usual = control.steady_result.clone()?;
+    let request = control
+        .request
+        .again()
+        .with_meta(CLIENT_INFO_KEY, json!({"name": "another-client", "version": "9.9.9"}));
+    Some(Question::new("another clientInfo", request, move |ledger, exchange| {
+        let is_same = substance(exchange).as_ref() == Some(&usual);
+        ledger.on(exchange).check(
+            "mcp.meta.client-info-neutral",
+            is_same,
+            "the result that other clients get",
+            format_args!("{} that differs", exchange.outcome()),
+        );
+    }))
+}
+
+fn one_sided(ledger: &Ledger, exchange: &Exchange) {
+    let (at, expected) = (ledger.on(exchange), "service, or error -32021, -32601 or -32602");
+    match exchange.error_code() {
+        Some(-32021 | -32601 | -32602) => at.pass("mcp.extension.one-sided"),
+        Some(code) if code != -32603 => at.doubt("mcp.extension.one-sided", expected, exchange.outcome()),
+        _ => drop(at.check(
+            "mcp.extension.one-sided",
+            exchange.result().is_some(),
+            expected,
+            exchange.outcome(),
+        )),
+    }
+    ledger.not_applicable(
+        ["mcp.meta.undeclared-capability", "mcp.http.capability-status"],
+        "The server refuses nothing for want of a client capability.",
+    );
+}
+
+fn unsupported_version(ledger: &Ledger, exchange: &Exchange) {
+    const RULE: &str = "mcp.version.unsupported";
+    let Some(error) =
+        exchange.response().map(|response| &response["error"]).filter(|error| error["code"] == -32022)
+    else {
+        refused(ledger, exchange, RULE, -32022);
+        return;
+    };
+    let is_whole =
+        !items(&error["data"]["supported"]).is_empty() && error["data"]["requested"] == FUTURE_VERSION;
+    ledger.on(exchange).check(RULE, is_whole, "data.supported and data.requested", shown(error.get("data")));
+}

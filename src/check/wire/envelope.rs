@@ -1,0 +1,120 @@
+//! JSON-RPC envelopes, and the bytes and lines that carry them.
+
+use serde_json::Value;
+
+use crate::check::shown;
+use crate::finding::{At, Ledger};
+use crate::spec::Lane;
+use crate::transcript::{Exchange, Flaw, Intent, is_response};
+
+pub fn check(ledger: &Ledger, exchange: &Exchange) {
+    let at = ledger.on_envelope(exchange);
+    framing(at, exchange);
+    let Exchange { request, answer } = exchange;
+    // With an error status a body may be anything, as a framework's own error page is.
+    let is_bare_refusal = |message: &Value| {
+        exchange.status().is_some_and(|status| status >= 400)
+            && message.get("jsonrpc").is_none()
+            && !message["error"].is_object()
+    };
+    for message in answer.messages.iter().filter(|message| !is_bare_refusal(message)) {
+        let has_one_outcome = message.get("result").is_some() != message.get("error").is_some();
+        let is_whole = message["jsonrpc"] == "2.0"
+            && (!is_response(message)
+                || (has_one_outcome && message.get("result").is_none_or(Value::is_object)));
+        at.check(
+            "mcp.jsonrpc.envelope",
+            is_whole,
+            r#"jsonrpc "2.0", and in a response either a result object or an error"#,
+            message,
+        );
+        if is_response(message) {
+            response(at, exchange, message)
+        } else {
+            unasked(at, request.lane, message)
+        }
+    }
+    let responses = answer.messages.iter().filter(|message| is_response(message)).count();
+    let is_success = exchange.status().is_some_and(|status| (200..300).contains(&status));
+    if request.intent == Intent::Sound
+        && is_success
+        && answer.trouble.is_none()
+        && answer.flaws.is_empty()
+        && responses != 1
+    {
+        at.fail("mcp.jsonrpc.envelope", "one response", format_args!("{responses} responses"));
+    }
+    if request.lane == Lane::Modern && responses == 1 {
+        at.pass("mcp.jsonrpc.no-server-requests");
+        at.pass("mcp.meta.log-level");
+    }
+}
+
+fn framing(at: At, exchange: &Exchange) {
+    let is_stdio = exchange.status().is_none();
+    let is_error_page = exchange.status().is_some_and(|status| status >= 300)
+        || exchange.request.intent == Intent::MaybeSilent;
+    let claims_json =
+        matches!(exchange.media_type().as_deref(), Some("application/json" | "text/event-stream"));
+    for flaw in &exchange.answer.flaws {
+        match flaw {
+            Flaw::NotJson(line) if is_stdio => at.about("stdout").fail(
+                "mcp.stdio.clean-stdout",
+                "only MCP messages; logs belong on stderr",
+                format_args!("the line `{line}`"),
+            ),
+            _ if !is_stdio && (is_error_page || !claims_json) => {}
+            Flaw::NotJson(text) => at.fail("mcp.jsonrpc.envelope", "JSON", text),
+            Flaw::NotUtf8 => at.fail("mcp.jsonrpc.utf8", "UTF-8", "bytes that are not UTF-8"),
+            Flaw::DuplicateKey(key) => at.doubt(
+                "mcp.jsonrpc.envelope",
+                "each key once, since parsers differ on which wins",
+                format_args!("{key:?} twice"),
+            ),
+            Flaw::SpreadOverLines => {
+                at.fail("mcp.stdio.one-line", "one line", "a message spread over several lines")
+            }
+            Flaw::StreamLeftOpen => {}
+        }
+    }
+    if exchange.answer.flaws.is_empty() && !exchange.answer.messages.is_empty() {
+        at.pass("mcp.jsonrpc.utf8");
+        if is_stdio {
+            at.pass("mcp.stdio.clean-stdout");
+            at.pass("mcp.stdio.one-line");
+        }
+    }
+}
+
+fn response(at: At, exchange: &Exchange, message: &Value) {
+    let (sent, echoed) = (exchange.request.id(), message.get("id"));
+    let expected = format_args!("id {}", shown(sent));
+    if let Some(error) = message.get("error") {
+        // A server may turn a request away on its headers, before it has read the body.
+        let may_be_unread = exchange.request.intent != Intent::Sound && echoed.is_none_or(Value::is_null);
+        if sent.is_some() && !may_be_unread {
+            at.check("mcp.jsonrpc.error-id", sent == echoed, expected, shown(echoed));
+        }
+        at.check(
+            "mcp.jsonrpc.error-shape",
+            error["code"].is_i64() && error["message"].is_string(),
+            "an integer code and a string message",
+            error,
+        );
+    } else if sent.is_some() && message.get("result").is_some() {
+        at.check("mcp.jsonrpc.result-id", sent == echoed, expected, shown(echoed));
+    }
+}
+
+/// A notification or a request from the server.
+fn unasked(at: At, lane: Lane, message: &Value) {
+    let method = message["method"].as_str().unwrap_or_default();
+    if method.starts_with("notifications/") {
+        at.check("mcp.jsonrpc.notification-no-id", message.get("id").is_none(), "no id", message);
+    } else if lane == Lane::Modern && message.get("id").is_some() {
+        at.fail("mcp.jsonrpc.no-server-requests", "no request from the server", message);
+    }
+    if lane == Lane::Modern && method == "notifications/message" {
+        at.fail("mcp.meta.log-level", "no log message, since no logLevel was sent", message);
+    }
+}

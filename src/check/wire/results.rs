@@ -1,0 +1,204 @@
+//! What every result carries, and the shape of each method's.
+
+use base64::prelude::*;
+use serde_json::Value;
+
+use super::{entries, is_legal_key};
+use crate::check::{items, shown};
+use crate::finding::{At, Ledger};
+use crate::probe::{uri, visit::is_directory, whole_number};
+use crate::spec::Lane;
+use crate::transcript::{Exchange, media_type};
+
+/// For a method: the rule on its `resultType`, and the rule on its cache hints.
+fn rules_of(method: &str) -> (Option<&'static str>, Option<&'static str>) {
+    match method {
+        "skills/list" => (Some("skills.list.result-type"), Some("skills.list.cache-hints")),
+        "skills/get" => (Some("skills.get.result-type"), Some("skills.get.cache-hints")),
+        "resources/directory/read" => (Some("skills.dir.result-type"), Some("skills.dir.cache-hints")),
+        "server/discover" => (None, Some("mcp.discover.cache-hints")),
+        "resources/list" => (None, Some("mcp.resources.list-cache-hints")),
+        "resources/templates/list" => (None, Some("mcp.resources.templates-cache-hints")),
+        "resources/read" => (None, Some("mcp.resources.read-cache-hints")),
+        _ => (None, None),
+    }
+}
+
+pub fn check(ledger: &Ledger, exchange: &Exchange) {
+    let Some(result) = exchange.result().filter(|_| exchange.is_judgeable()) else { return };
+    let (at, method) = (ledger.on(exchange), exchange.request.method());
+    meta_keys(at, result);
+    if exchange.request.lane == Lane::Modern && !is_complete(at, method, result) {
+        return;
+    }
+    if let Some(cursor) = result.get("nextCursor").filter(|_| method != "skills/get") {
+        at.check("mcp.page.cursor-type", cursor.is_string(), "a string, or no nextCursor", cursor);
+    }
+    let array = |id, key: &str| {
+        at.check(id, result[key].is_array(), format_args!("an array under {key}"), shown(result.get(key)))
+    };
+    match method {
+        "skills/list" => {
+            array("skills.list.shape", "skills");
+            items(&result["skills"]).iter().for_each(|entry| entries::check(at.showing(entry), entry));
+        }
+        "skills/get" => {
+            at.check(
+                "skills.get.no-cursor",
+                result.get("nextCursor").is_none(),
+                "no nextCursor",
+                &result["nextCursor"],
+            );
+            result
+                .get("skill")
+                .filter(|entry| entry.is_object())
+                .into_iter()
+                .for_each(|entry| entries::check(at, entry));
+        }
+        "resources/list" => {
+            array("mcp.resources.list", "resources");
+            items(&result["resources"])
+                .iter()
+                .for_each(|resource| described(at.showing(resource), "mcp.resources.list", resource));
+        }
+        "resources/directory/read" => {
+            array("skills.dir.shape", "resources");
+            items(&result["resources"])
+                .iter()
+                .for_each(|child| directory_child(at.showing(child), exchange.request.subject(), child));
+        }
+        "resources/read" => {
+            array("mcp.resources.read-shape", "contents");
+            items(&result["contents"]).iter().for_each(|item| contents(at, item));
+        }
+        _ => {}
+    }
+}
+
+/// Judges what the modern lane adds, and tells whether the result is the final one.
+fn is_complete(at: At, method: &str, result: &Value) -> bool {
+    let (type_rule, hints_rule) = rules_of(method);
+    let (kind, server) =
+        (result.get("resultType"), result["_meta"].get("io.modelcontextprotocol/serverInfo"));
+    at.about(method).check("mcp.meta.server-info", server.is_some(), "serverInfo in _meta", "absent");
+    let asks_for_input = result["resultType"] == "input_required";
+    let may_ask = matches!(method, "resources/read" | "tools/call" | "prompts/get");
+    at.check("mcp.mrtr.allowed-methods", may_ask || !asks_for_input, "a complete result", "input_required");
+    if asks_for_input {
+        let asked = result["inputRequests"].as_object().and_then(|requests| requests.values().next());
+        at.check(
+            "mcp.mrtr.declared-inputs",
+            asked.is_none(),
+            "no input request, since the client declared none",
+            shown(asked),
+        );
+        return false;
+    }
+    at.check(
+        type_rule.unwrap_or("mcp.jsonrpc.result-type"),
+        result["resultType"] == "complete",
+        r#"resultType "complete""#,
+        shown(kind),
+    );
+    let (ttl, scope) = (result.get("ttlMs"), result.get("cacheScope"));
+    if let Some(id) = hints_rule {
+        at.check(
+            id,
+            ttl.is_some() && scope.is_some(),
+            "ttlMs and cacheScope",
+            format_args!("ttlMs {}, cacheScope {}", shown(ttl), shown(scope)),
+        );
+    }
+    if let Some(ttl) = ttl {
+        at.check("mcp.cache.ttl-value", whole_number(ttl).is_some(), "an integer, zero or more", ttl);
+    }
+    if let Some(scope) = scope {
+        at.check(
+            "mcp.cache.scope-value",
+            scope == "public" || scope == "private",
+            r#""public" or "private""#,
+            scope,
+        );
+    }
+    true
+}
+
+pub fn meta_keys(at: At, holder: &Value) {
+    for key in holder["_meta"].as_object().into_iter().flat_map(|members| members.keys()) {
+        at.check(
+            "mcp.meta.key-syntax",
+            is_legal_key(key),
+            "a key such as com.example/name",
+            format_args!("{key:?}"),
+        );
+    }
+}
+
+pub fn uri_syntax(at: At, uri: &str) {
+    let parsed = fluent_uri::Uri::parse(uri);
+    let fault = std::fmt::from_fn(|formatter| {
+        parsed.as_ref().err().map_or(Ok(()), |error| write!(formatter, "{error}"))
+    });
+    at.about(uri).check(
+        "mcp.resources.uri-syntax",
+        parsed.is_ok(),
+        "an RFC 3986 URI, with other characters percent-encoded",
+        fault,
+    );
+}
+
+fn described(at: At, id: &'static str, resource: &Value) {
+    at.check(
+        id,
+        resource["uri"].is_string() && resource["name"].is_string(),
+        "a string uri and name in each item",
+        resource,
+    );
+    located(at, resource);
+}
+
+/// What resources and their contents share.
+fn located(at: At, item: &Value) {
+    meta_keys(at, item);
+    let Some(uri) = item["uri"].as_str() else { return };
+    uri_syntax(at, uri);
+    if uri.ends_with("/SKILL.md") {
+        let is_markdown = item["mimeType"].as_str().is_some_and(|mime| media_type(mime) == "text/markdown");
+        at.about(uri).check(
+            "skills.resource.mime-type",
+            is_markdown,
+            "text/markdown",
+            shown(item.get("mimeType")),
+        );
+    }
+}
+
+fn directory_child(at: At, parent: &str, child: &Value) {
+    described(at, "skills.dir.shape", child);
+    let Some(uri) = child["uri"].as_str() else { return };
+    let name = uri::inside(parent.trim_end_matches('/'), uri.trim_end_matches('/'));
+    at.check(
+        "skills.dir.direct-only",
+        name.is_some_and(|name| !name.contains('/')),
+        "only immediate children",
+        uri,
+    );
+    if is_directory(child) {
+        at.check("skills.dir.no-trailing-slash", !uri.ends_with('/'), "no slash at the end", uri);
+    }
+}
+
+fn contents(at: At, item: &Value) {
+    let is_whole = item["uri"].is_string() && (item["text"].is_string() || item["blob"].is_string());
+    at.check("mcp.resources.read-shape", is_whole, "a uri, and text or blob, in each item", item);
+    located(at, item);
+    if let Some(blob) = item["blob"].as_str() {
+        let fault = BASE64_STANDARD.decode(blob).err().map(|error| error.to_string());
+        at.check(
+            "mcp.resources.blob-encoding",
+            fault.is_none(),
+            "standard, padded base64",
+            fault.unwrap_or_default(),
+        );
+    }
+}

@@ -1,0 +1,218 @@
+//! The fuzzer: generated skills and sequences of steps go into a target, and what fails is shrunk and saved.
+
+mod saved;
+mod sequences;
+mod skills;
+
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use tokio::time::Instant;
+
+use crate::finding::{Certainty, Ledger};
+use crate::fixture::Step;
+use crate::report::{Policy, Report};
+use crate::run::bench::{Attempt, Bench};
+use crate::run::{self, Reach, Session};
+use crate::spec::Profile;
+use crate::target::{Stage, Target};
+use crate::text::{self, count};
+pub use saved::Saved;
+
+/// Shrinking one failure stops after this long.
+const SHRINK_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+pub struct Shard {
+    /// Counts from 1.
+    pub index: u32,
+    pub count: u32,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self { index: 1, count: 1 };
+
+    /// Whether the item with this number, counted from 1, is this shard's.
+    pub fn has(self, number: u32) -> bool {
+        (number - 1) % self.count == self.index - 1
+    }
+}
+
+pub struct Campaign {
+    pub reach: Reach,
+    pub seed: u64,
+    pub cases: u32,
+    pub sequences: u32,
+    /// No new attempt starts after this long.
+    pub time: Option<Duration>,
+    pub shard: Shard,
+    /// Where failures are saved.
+    pub save: PathBuf,
+    /// The flags that name the target, for the command that replays a failure.
+    pub target_flags: String,
+    /// A saved failure to try in place of generated cases.
+    pub replay: Option<Saved>,
+}
+
+struct Fuzzer<'a> {
+    campaign: &'a Campaign,
+    session: &'a Session<'a>,
+    started: Instant,
+    counts: Counts,
+    /// What batches showed. It is reported only where no single case came to show the same.
+    unexplained: Ledger,
+    saved: RefCell<Vec<PathBuf>>,
+}
+
+#[derive(Default)]
+struct Counts {
+    cases: Cell<usize>,
+    /// Cases left out because they hold all that a shrunk failure holds.
+    repeats: Cell<usize>,
+    sequences: Cell<usize>,
+}
+
+pub async fn execute(campaign: &Campaign, policy: &Policy, progress: ProgressBar) -> Report {
+    let session = Session::new(&campaign.reach, policy, progress);
+    let (counts, unexplained, saved) = Default::default();
+    let fuzzer = Fuzzer { campaign, session: &session, started: Instant::now(), counts, unexplained, saved };
+    session.supervise(fuzzer.fuzz()).await;
+    let (ledger, Counts { cases, repeats, sequences }) = (&session.ledger, &fuzzer.counts);
+    let is_out_of_time = fuzzer.is_out_of_time();
+    for explained in ledger
+        .offended(Certainty::Doubt)
+        .into_iter()
+        .filter(|id| !fuzzer.unexplained.offended(Certainty::Violation).contains(id))
+        .chain(ledger.offended(Certainty::Violation))
+    {
+        fuzzer.unexplained.take(explained);
+    }
+    ledger.absorb(fuzzer.unexplained);
+    if cases.get() + sequences.get() == 0 && ledger.errors().is_empty() {
+        ledger.error("no case was tried to its end");
+    }
+    let mut summary =
+        format!("Tried {} and {}.", count(cases.get(), "skill"), count(sequences.get(), "sequence"));
+    let notes = [
+        (repeats.get() > 0, format!("Left out {} that would repeat a finding.", repeats.get())),
+        (is_out_of_time, "Stopped when the time was up (see --time).".into()),
+        (true, run::verified(ledger)),
+        (
+            !fuzzer.saved.borrow().is_empty(),
+            format!("Saved {} in {}.", count(fuzzer.saved.borrow().len(), "case"), campaign.save.display()),
+        ),
+    ];
+    notes.iter().filter(|(applies, _)| *applies).for_each(|(_, note)| summary += &format!(" {note}"));
+    let report = Report {
+        seed: Some(campaign.seed),
+        summary,
+        ..Report::new("fuzz", &campaign.reach.target.describe())
+    };
+    // The rest of the catalogue is the business of `run`.
+    let exercised = run::scope(Profile::Package)
+        .into_iter()
+        .filter(|rule| ledger.has_exercised(rule.id))
+        .collect::<Vec<_>>();
+    report.judge(ledger, exercised, policy)
+}
+
+impl Fuzzer<'_> {
+    async fn fuzz(&self) -> Result<()> {
+        // A fault of the folder server can only be met by starting that server.
+        let is_of_folders = matches!(self.campaign.reach.target, Target::Reference(setup) if setup.fault.is_some_and(|fault| fault.profile == Profile::Skills));
+        let host = self.session.package_host().await?.filter(|_| !is_of_folders);
+        if let Some(Saved::Steps { steps, .. }) = &self.campaign.replay {
+            let host =
+                host.ok_or_else(|| anyhow::anyhow!("a saved sequence needs a package host: give --driver"))?;
+            self.session.ledger.absorb(self.walk(host, steps).await?.0);
+            self.counts.sequences.set(1);
+            return Ok(());
+        }
+        let stage = match host {
+            Some(host) => Some(Stage::new(host, self.campaign.reach.limits).await?),
+            None => None,
+        };
+        let bench = match &stage {
+            Some(stage) => {
+                stage.take(&Step::CreateUser { user: "alice".into() }).await?;
+                Bench::on_host(stage, "alice").await?
+            }
+            None => Bench::Launch(
+                self.campaign.reach.target.launcher().expect("a target that takes no steps is launched"),
+            ),
+        };
+        // What the target does to a plain skill is no case's doing.
+        let Attempt::Judged(control) = bench.attempt(self.session, &[]).await? else {
+            unreachable!("an empty batch is not split")
+        };
+        let background = control.offended(Certainty::Doubt);
+        self.session.ledger.absorb(control);
+        if let Some(Saved::Skill { skill, .. }) = &self.campaign.replay {
+            self.counts.cases.set(1);
+            return bench.sift_all(self.session, std::slice::from_ref(skill)).await;
+        }
+        if let Some(host) = host {
+            self.fuzz_sequences(host).await?;
+        }
+        self.fuzz_skills(&bench, background).await
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.has_used(1.0)
+    }
+
+    /// Whether this share of the time has passed.
+    fn has_used(&self, share: f32) -> bool {
+        self.campaign.time.is_some_and(|time| self.started.elapsed() > time.mul_f32(share))
+    }
+
+    /// Saves a shrunk failure, and notes its findings with the command that replays it.
+    fn report(&self, failure: &Saved, what: &str, findings: Ledger) -> Result<()> {
+        let folder = failure.write(&self.campaign.save)?;
+        let replay = format!(
+            "skillproof fuzz{} --replay {}",
+            self.campaign.target_flags,
+            text::shell_word(&folder.to_string_lossy())
+        );
+        let replay = crate::transcript::secrets::scrub(&replay);
+        for id in findings.offended(Certainty::Doubt) {
+            findings.tally(id, |tally| {
+                tally
+                    .offences
+                    .values_mut()
+                    .filter_map(|offence| offence.example.as_mut())
+                    .for_each(|example| example.replay = Some(replay.clone()))
+            });
+        }
+        self.session.ledger.absorb(findings);
+        let line = format!(
+            "found {} with {what}, after {:.0?}: {}",
+            failure.requirement(),
+            self.started.elapsed(),
+            folder.display()
+        );
+        self.session.progress.suspend(|| eprintln!("{}", text::one_line(&line)));
+        self.saved.borrow_mut().push(folder);
+        Ok(())
+    }
+}
+
+/// The worst finding that is not among these.
+fn worst(
+    ledger: &Ledger,
+    known: &std::collections::BTreeSet<&'static str>,
+) -> Option<(&'static str, Certainty)> {
+    [Certainty::Violation, Certainty::Doubt].into_iter().find_map(|certainty| {
+        let news = ledger.offended(certainty).into_iter().filter(|id| !known.contains(id));
+        news.min_by_key(|id| {
+            (
+                !crate::spec::requirement(id).is_binding(),
+                id.starts_with("pkg.") && !id.starts_with("pkg.scope"),
+            )
+        })
+        .map(|id| (id, certainty))
+    })
+}

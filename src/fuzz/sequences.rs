@@ -1,0 +1,83 @@
+//! Fuzzes sequences of steps: after each one, every caller's view is held against the model.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use proptest::strategy::{Strategy, ValueTree};
+use tokio::time::Instant;
+
+use super::{Fuzzer, SHRINK_TIME, Saved, worst};
+use crate::finding::Ledger;
+use crate::fixture::{PackageName, Step};
+use crate::generate::{self, sequence};
+use crate::run::package::{Cast, scoping};
+use crate::target::{PackageHost, Stage};
+
+impl Fuzzer<'_> {
+    pub(super) async fn fuzz_sequences(&self, host: PackageHost<'_>) -> Result<()> {
+        let strategy = sequence::sequence(|step| host.can(step.op()));
+        // The kinds of step in each shrunk failure.
+        let mut found = BTreeSet::new();
+        for number in (1..=self.campaign.sequences)
+            .filter(|number| self.campaign.shard.has(*number))
+            .take_while(|_| !self.has_used(0.5))
+        {
+            self.session.progress.set_message(format!("sequence {number} of {}", self.campaign.sequences));
+            let mut steps = strategy
+                .new_tree(&mut generate::runner(self.campaign.seed, "sequence", number))
+                .expect("the strategy rejects nothing")
+                .current();
+            let (mut findings, taken) = self.walk(host, &steps).await?;
+            self.counts.sequences.set(self.counts.sequences.get() + 1);
+            let Some((id, certainty)) = worst(&findings, &BTreeSet::new()).filter(|_| findings.has_failure())
+            else {
+                self.session.ledger.absorb(findings);
+                continue;
+            };
+            steps.truncate(taken);
+            let (deadline, mut place) = (Instant::now() + SHRINK_TIME, steps.len());
+            while place > 0 && Instant::now() < deadline {
+                place -= 1;
+                let shorter = sequence::without(&steps, place);
+                let (ledger, taken) = self.walk(host, &shorter).await?;
+                if ledger.offended(certainty).contains(id) {
+                    (steps, findings, place) = (shorter[..taken].to_vec(), ledger, taken);
+                }
+            }
+            if found.insert((id, steps.iter().map(Step::op).collect::<Vec<_>>())) {
+                let what = steps.iter().map(Step::to_string).collect::<Vec<_>>().join("; ");
+                self.report(
+                    &Saved::Steps { requirement: id.into(), seed: self.campaign.seed, steps },
+                    &what,
+                    findings,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the steps with new users until one breaks a rule, and says how many it took.
+    pub(super) async fn walk(&self, host: PackageHost<'_>, steps: &[Step]) -> Result<(Ledger, usize)> {
+        let (stage, ledger) = (Stage::new(host, self.campaign.reach.limits).await?, Ledger::default());
+        for user in sequence::USERS {
+            stage.take(&Step::CreateUser { user: user.into() }).await?;
+            stage.take(&Step::SetFlag { user: user.into(), on: true }).await?;
+        }
+        for (index, step) in steps.iter().enumerate() {
+            stage.take(step).await?;
+            let views = sequence::USERS.map(|user| (user, stage.model().seen_by(user)));
+            let touched: Vec<_> = match step {
+                Step::Import { package, user } => vec![PackageName::new(user, &package.slug)],
+                _ => step.clone().parties().0.cloned().into_iter().collect(),
+            };
+            let touched: Vec<_> = touched.iter().map(|package| stage.real(package)).collect();
+            let only = Some(&touched[..]).filter(|_| index + 1 < steps.len());
+            scoping::doors(&Cast::on(&stage, views).await?, self.session.context(&ledger), only).await?;
+            ensure!(ledger.errors().is_empty(), "after the step `{step}`: {}", ledger.errors().join("; "));
+            if ledger.has_failure() {
+                return Ok((ledger, index + 1));
+            }
+        }
+        Ok((ledger, steps.len()))
+    }
+}

@@ -1,0 +1,256 @@
+//! Puts a batch of skills into a target, and holds what comes out against what went in.
+
+use std::cell::Cell;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::Session;
+use super::audit::{Audit, excuse_our_skills};
+use crate::check::package::{self, publish};
+use crate::check::{self, as_written};
+use crate::finding::Ledger;
+use crate::fixture::{PackageName, Skill, Step, Validity, files_of};
+use crate::probe::doors::skill_uri;
+use crate::probe::{Client, opening, survey};
+use crate::target::{Launcher, Stage};
+use crate::transport::child::DidNotStart;
+
+/// Goes in with every batch, to show how URIs are formed and that the server serves anything at all.
+pub const ANCHOR: &str = "skillproof-anchor";
+
+const BATCH_SIZE: usize = 100;
+
+pub enum Bench<'a> {
+    Launch(Launcher<'a>),
+    Host { stage: &'a Stage<'a>, package: PackageName, holds_only_the_anchor: Cell<bool> },
+}
+
+pub enum Attempt {
+    Judged(Ledger),
+    /// The target turned down a batch of several skills with these words, so the batch must be split.
+    Refused(String),
+}
+
+impl<'a> Bench<'a> {
+    pub async fn on_host(stage: &'a Stage<'a>, user: &str) -> Result<Self> {
+        stage.take(&Step::SetFlag { user: user.into(), on: true }).await?;
+        Ok(Self::Host {
+            stage,
+            package: PackageName::new(user, "bench"),
+            holds_only_the_anchor: Cell::new(false),
+        })
+    }
+
+    /// Batches of valid skills, then of open ones, then of invalid ones. No two in a batch share a folder.
+    pub fn batches<T>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        skill: impl Fn(&T) -> &Skill,
+    ) -> Vec<Vec<T>> {
+        let mut kinds: [Vec<Vec<T>>; 3] = Default::default();
+        for item in items {
+            let (kind, size) = match skill(&item).validity {
+                Validity::Valid => (0, BATCH_SIZE),
+                Validity::Open(_) => (1, BATCH_SIZE),
+                // A publish names only its first invalid skill, and unlike a start it is cheap.
+                Validity::Invalid(_) => (2, if matches!(self, Self::Host { .. }) { 1 } else { BATCH_SIZE }),
+            };
+            let fits = |batch: &&mut Vec<T>| {
+                batch.len() < size
+                    && !batch
+                        .iter()
+                        .any(|other| skill(other).folder.eq_ignore_ascii_case(&skill(&item).folder))
+            };
+            match kinds[kind].iter_mut().find(fits) {
+                Some(batch) => batch.push(item),
+                None => kinds[kind].push(vec![item]),
+            }
+        }
+        kinds.into_iter().flatten().collect()
+    }
+
+    /// Puts in all these skills, and notes all that is found.
+    pub async fn sift_all(&self, session: &Session<'_>, skills: &[Skill]) -> Result<()> {
+        for batch in self.batches(skills.iter().cloned(), |skill| skill) {
+            self.sift(session, &batch).await?;
+        }
+        Ok(())
+    }
+
+    /// The skills are all invalid, or none is. With none at all, the anchor goes in alone and must come out.
+    pub async fn attempt(&self, session: &Session<'_>, skills: &[Skill]) -> Result<Attempt> {
+        let ledger = Ledger::default();
+        let refusal = match self {
+            Self::Launch(launcher) => launch(*launcher, session, &ledger, skills).await?,
+            Self::Host { stage, package, holds_only_the_anchor } => {
+                let broken = skills.first().and_then(|skill| Some((skill, skill.broken_rule()?)));
+                if broken.is_some() && !holds_only_the_anchor.get() {
+                    stage.take(&Step::publish(package, &files_of([&Skill::plain(ANCHOR)]))).await?;
+                }
+                let refusal = match broken {
+                    Some((skill, rule)) => {
+                        publish_invalid(stage, package, session, &ledger, skill, rule).await.map(|()| None)?
+                    }
+                    None => publish_valid(stage, package, session, &ledger, skills).await?,
+                };
+                holds_only_the_anchor.set(broken.is_some() && ledger.offences() == 0);
+                refusal
+            }
+        };
+        excuse_our_skills(&ledger);
+        ensure!(ledger.errors().is_empty(), "{}", ledger.errors().join("; "));
+        Ok(refusal.map_or(Attempt::Judged(ledger), Attempt::Refused))
+    }
+
+    async fn sift(&self, session: &Session<'_>, skills: &[Skill]) -> Result<()> {
+        match self.attempt(session, skills).await? {
+            Attempt::Judged(ledger) => session.ledger.absorb(ledger),
+            Attempt::Refused(words) => {
+                for part in split(skills, |skill| skill, &words) {
+                    Box::pin(self.sift(session, &part.into_iter().cloned().collect::<Vec<_>>())).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Smaller batches: each skill that the words name by itself and then the rest, or else two halves.
+/// A server that one invalid skill stops is stopped by most, so those go one by one.
+pub fn split<'a, T>(batch: &'a [T], skill: impl Fn(&T) -> &Skill, words: &str) -> Vec<Vec<&'a T>> {
+    let is_named = |item: &&T| words.contains(&format!("/{}/", skill(item).folder));
+    let (named, rest): (Vec<_>, Vec<_>) = batch.iter().partition(is_named);
+    if named.is_empty() && skill(&batch[0]).broken_rule().is_none() {
+        return batch.chunks(batch.len().div_ceil(2)).map(|half| half.iter().collect()).collect();
+    }
+    let (singles, rest) = if named.is_empty() { (rest, Vec::new()) } else { (named, rest) };
+    singles.into_iter().map(|item| vec![item]).chain((!rest.is_empty()).then_some(rest)).collect()
+}
+
+fn with_anchor(skills: &[Skill]) -> Vec<Skill> {
+    [Skill::plain(ANCHOR)].into_iter().chain(skills.iter().cloned()).collect()
+}
+
+async fn launch(
+    launcher: Launcher<'_>,
+    session: &Session<'_>,
+    ledger: &Ledger,
+    skills: &[Skill],
+) -> Result<Option<String>> {
+    let written = with_anchor(skills);
+    let audit = async {
+        let running = launcher.start(files_of(&written), &[], session.reach.limits).await?;
+        let (client, opening) = opening::open(&running.endpoint, session.context(ledger)).await?;
+        ensure!(opening::extension(&opening).is_some(), "the server does not declare the skills extension");
+        Audit {
+            written: &written,
+            reads_directories: survey::reads_directories(&opening),
+            ..Audit::new(&client, &session.progress)
+        }
+        .skills()
+        .await;
+        Ok(())
+    };
+    match (audit.await.map_err(anyhow::Error::downcast::<DidNotStart>), skills) {
+        (Ok(()), _) => {}
+        (Err(Ok(ended)), []) => return Err(ended.into()),
+        (Err(Ok(ended)), [skill]) => {
+            as_written::absent(ledger.about(&skill.folder), skill, &last_lines(&ended.0))
+        }
+        (Err(Ok(ended)), _) => return Ok(Some(ended.0)),
+        (Err(Err(other)), _) => return Err(other),
+    }
+    Ok(None)
+}
+
+/// The first line and the last ones, which in a stack trace say the most.
+fn last_lines(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(str::trim).collect();
+    let end = lines[1..].iter().rev().take(4).rev().copied().collect::<Vec<_>>().join(" ");
+    format!("{} … {}", lines[0], &end[end.ceil_char_boundary(end.len().saturating_sub(400))..])
+}
+
+/// Audits the package as its owner sees it, for the sake of these rules of the contract.
+pub async fn audit_package(
+    stage: &Stage<'_>,
+    package: &PackageName,
+    session: &Session<'_>,
+    ledger: &Ledger,
+    written: &[Skill],
+    rules: &[&'static str],
+) -> Result<()> {
+    let (audited, prefix) = (Ledger::default(), Some(skill_uri(&stage.real(package), "")));
+    let client = Client::connect(&stage.endpoint(&package.owner).await?, session.context(&audited))?;
+    let listing = Audit { written, prefix, is_package_host: true, ..Audit::new(&client, &session.progress) }
+        .skills()
+        .await;
+    drop(client);
+    let refusal = listing.paging.refused.filter(|_| listing.paging.pages == 0);
+    package::promise(ledger, rules, &package.to_string(), audited);
+    refusal
+        .map_or(Ok(()), |refusal| Err(anyhow::anyhow!("{}", refusal.outcome())))
+        .context("with the flag on, the owner's skills/list was refused")
+}
+
+async fn publish_valid(
+    stage: &Stage<'_>,
+    package: &PackageName,
+    session: &Session<'_>,
+    ledger: &Ledger,
+    skills: &[Skill],
+) -> Result<Option<String>> {
+    let written = with_anchor(skills);
+    let files = files_of(&written);
+    let receipt = stage.publish(package, &files).await?;
+    match skills {
+        _ if receipt.published => {}
+        [] => anyhow::bail!("a package with one plain skill was refused: {}", receipt.message),
+        [skill] => {
+            return Ok(None)
+                .inspect(|_| publish::wrongly_refused(ledger.about(&skill.folder), skill, &receipt));
+        }
+        _ => return Ok(Some(receipt.message)),
+    }
+    publish::accepted(ledger.about(&package.to_string()), &written, &receipt);
+    ["pkg.layout.2", "pkg.layout.3"]
+        .into_iter()
+        .for_each(|rule| ledger.about(&package.to_string()).pass(rule));
+    audit_package(stage, package, session, ledger, &written, &["pkg.uri.1"]).await?;
+    let (client, real) = (
+        Client::connect(&stage.endpoint(&package.owner).await?, session.context(ledger))?,
+        stage.real(package),
+    );
+    check::package::search::check(
+        ledger,
+        "the owner's view",
+        &real,
+        &client.fall_back(&real, &files, false).await,
+    );
+    Ok(None)
+}
+
+async fn publish_invalid(
+    stage: &Stage<'_>,
+    package: &PackageName,
+    session: &Session<'_>,
+    ledger: &Ledger,
+    skill: &Skill,
+    rule: &str,
+) -> Result<()> {
+    let changed = Skill::plain(ANCHOR)
+        .with_file("SKILL.md", &(crate::fixture::plain_skill_md(ANCHOR) + "This must not go live.\n"));
+    let receipt = stage.publish(package, &files_of([&changed, skill])).await?;
+    publish::refused(ledger, skill, rule, &receipt);
+    if !receipt.published {
+        audit_package(
+            stage,
+            package,
+            session,
+            ledger,
+            &with_anchor(std::slice::from_ref(skill)),
+            &["pkg.publish.2"],
+        )
+        .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,216 @@
+//! The scenarios of base MCP: questions, fresh connections and the legacy lane.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::{StreamExt, future, stream};
+use serde_json::{Value, json};
+
+use super::Server;
+use crate::check::base::{self, Question};
+use crate::check::{self, legacy};
+use crate::probe::opening::capabilities;
+use crate::probe::survey::substance;
+use crate::probe::{Client, Listing, Pages};
+use crate::scenario::{Check, Probe, Scenario};
+use crate::spec::{Lane, MODERN_VERSION};
+use crate::transcript::{Exchange, Request};
+use crate::transport::Transport;
+
+const EXIT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// An answer as a snapshot holds it. Messages are left out, since they may hold anything.
+pub fn gist(exchange: &Exchange) -> Value {
+    let body = exchange
+        .error_code()
+        .map_or(if exchange.result().is_some() { "result" } else { "no response" }.into(), |code| {
+            format!("error {code}")
+        });
+    exchange.status().map_or(body.clone(), |status| format!("{status}, {body}")).into()
+}
+
+async fn put(client: &Client<'_>, question: Question) -> (String, Value) {
+    let exchange = client.send(question.request).await;
+    (question.judge)(client.context.ledger, &exchange);
+    (question.label, gist(&exchange))
+}
+
+impl<'a> Server<'a> {
+    /// A new connection or process, opened as the first one was.
+    async fn reopen(&self) -> Result<Client<'a>> {
+        let client = self.client.fresh()?;
+        client.enter(self.survey.lane, true).await?;
+        Ok(client)
+    }
+
+    pub(super) async fn ask(&self, scenario: &Scenario) -> Result<Value> {
+        let sets = scenario
+            .checks
+            .iter()
+            .filter_map(|check| if let Check::Ask(set) = check { Some(*set) } else { None });
+        let questions = sets.flat_map(|set| base::questions(set, &self.survey));
+        if self.survey.is_http {
+            let answers = stream::iter(questions)
+                .map(|question| put(&self.client, question))
+                .buffered(self.client.context.limits.concurrency);
+            return Ok(answers.collect::<Vec<_>>().await.into_iter().collect());
+        }
+        // On stdio an error may come without an id, so only one question is open at a time.
+        let (mut own, mut answers) = (None::<Client>, Vec::new());
+        for question in questions {
+            let is_usable =
+                |client: &Client| !matches!(&client.transport, Transport::Stdio(stdio) if stdio.has_ended());
+            if scenario.probe == Probe::QuestionsApart && !own.as_ref().is_some_and(is_usable) {
+                own = Some(self.reopen().await?);
+            }
+            answers.push(put(own.as_ref().unwrap_or(&self.client), question).await);
+        }
+        Ok(answers.into_iter().collect())
+    }
+
+    pub(super) async fn fresh_connection(&self) -> Result<()> {
+        let (ledger, survey) = (self.client.context.ledger, &self.survey);
+        if survey.lane == Lane::Legacy {
+            return Ok(());
+        }
+        let fresh = self.client.fresh()?;
+        if survey.is_http {
+            for request in survey.requests() {
+                check::served(
+                    ledger,
+                    &self.client.fresh()?.send(request).await,
+                    "mcp.stateless.no-prior-request",
+                );
+            }
+        } else if let Some(request) = survey.request("skills/get").or(survey.request("skills/list")) {
+            check::served(ledger, &fresh.send(request).await, "mcp.stateless.no-prior-request");
+        }
+        let first_page = self.client.call("skills/list", json!({})).await;
+        match first_page
+            .result()
+            .and_then(|page| page["nextCursor"].as_str())
+            .map(|cursor| json!({"cursor": cursor}))
+        {
+            Some(params) => {
+                let elsewhere = fresh.call("skills/list", params.clone()).await;
+                // A cursor that fails on its own connection too is the pagination rule's finding.
+                if elsewhere.result().is_some()
+                    || self.client.call("skills/list", params).await.result().is_some()
+                {
+                    check::served(ledger, &elsewhere, "mcp.stateless.any-connection");
+                }
+            }
+            None => ledger.not_applicable(["mcp.stateless.any-connection"], "The listing came on one page."),
+        }
+        self.overlap().await;
+        if survey.request("resources/list").is_some() {
+            self.same_resources(&fresh).await;
+        }
+        if let Transport::Stdio(stdio) = &fresh.transport
+            && !stdio.has_ended()
+        {
+            let has_ended = stdio.ends_on_eof(EXIT_PATIENCE).await;
+            ledger.about("the process").check(
+                "mcp.stdio.exit-on-eof",
+                has_ended,
+                "an exit once stdin has closed",
+                format_args!("still running after {EXIT_PATIENCE:?}"),
+            );
+        }
+        Ok(())
+    }
+
+    async fn overlap(&self) {
+        let steady: Vec<_> = self
+            .survey
+            .controls
+            .iter()
+            .filter_map(|control| Some((&control.request, control.steady_result.as_ref()?)))
+            .collect();
+        let together = self.client.send_all(steady.iter().map(|(request, _)| request.again())).await;
+        for ((request, alone), exchange) in steady.into_iter().zip(together) {
+            let result = substance(&exchange);
+            // The content may have changed since the survey; then it differs when asked alone too.
+            let is_own = result.as_ref() == Some(alone)
+                || (result.is_some() && substance(&self.client.send(request.again()).await) == result);
+            let actual = format_args!("{} that differs", exchange.outcome());
+            self.client.context.ledger.on(&exchange).check(
+                "mcp.stateless.interleaving",
+                is_own,
+                "the answer that it gets alone",
+                actual,
+            );
+        }
+    }
+
+    async fn same_resources(&self, fresh: &Client<'_>) {
+        let set_on = async |client: &Client<'_>| {
+            let (mut pages, mut set) = (Pages::new(client, "resources/list", json!({})), (0, 0u64));
+            while let Some((_, items)) = pages.next("resources").await {
+                set = (set.0 + items.len(), set.1.wrapping_add(Listing::fingerprint(items)));
+            }
+            pages.finish().is_complete.then_some(set)
+        };
+        for attempts_left in (0..3).rev() {
+            let (Some(used), Some(new)) = future::join(set_on(&self.client), set_on(fresh)).await else {
+                return;
+            };
+            if used == new || attempts_left == 0 {
+                let at = self.client.context.ledger.about("resources/list");
+                at.check(
+                    "mcp.resources.list-stable",
+                    used == new,
+                    format_args!("the same {} resources on a fresh connection", used.0),
+                    format_args!("another set, of {}", new.0),
+                );
+                return;
+            }
+        }
+    }
+
+    pub(super) async fn legacy_lane(&self) -> Result<Value> {
+        let (ledger, (client, handshake)) = (self.client.context.ledger, &self.legacy);
+        for version in legacy::advertised(&self.opening) {
+            if version == MODERN_VERSION {
+                legacy::advertised_works(ledger, version, &self.opening);
+            } else if handshake.request.json()["params"]["protocolVersion"] == version {
+                legacy::advertised_works(ledger, version, handshake);
+            } else {
+                let other = client.fresh()?;
+                let discovery = Request::modern("server/discover", json!({}))
+                    .with_meta(crate::transcript::VERSION_KEY, version.into());
+                let opening = match version < MODERN_VERSION || !version.is_ascii() {
+                    true => other.initialize(version, true).await,
+                    false => {
+                        other.send(discovery.with_header("mcp-protocol-version", version).malformed()).await
+                    }
+                };
+                legacy::advertised_works(ledger, version, &opening);
+                other.end_session().await;
+            }
+        }
+        let mut answers = vec![("initialize".to_owned(), gist(handshake))];
+        if handshake.result().is_none() {
+            legacy::refusal(ledger, handshake);
+            return Ok(answers.into_iter().collect());
+        }
+        legacy::handshake(ledger, handshake);
+        let other = client.fresh()?;
+        legacy::counter_offer(ledger, &other.initialize(legacy::INVENTED_VERSION, true).await);
+        other.end_session().await;
+        let ping = client.request("ping", json!({}));
+        for question in
+            legacy::in_session(&ping, self.survey.is_http, capabilities(handshake)["resources"].is_object())
+        {
+            answers.push(put(client, question).await);
+        }
+        match client.end_session().await.and_then(|ending| ending.status()) {
+            Some(200..300) => answers.push(put(client, legacy::after_session(&ping)).await),
+            _ => ledger.not_applicable(
+                ["mcp.legacy.session-ended"],
+                "The server does not let a client end its session.",
+            ),
+        }
+        Ok(answers.into_iter().collect())
+    }
+}

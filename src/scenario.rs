@@ -1,0 +1,317 @@
+//! Scenario files: who asks what. What is right is decided in `check`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use include_dir::{Dir, include_dir};
+use schemars::JsonSchema;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use crate::fixture::{Step, World};
+use crate::spec::{self, Lane, Profile};
+use crate::text;
+
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    /// From the file's path, such as `package/gate-cells`.
+    #[serde(skip)]
+    pub name: String,
+    pub title: String,
+    #[serde(default)]
+    pub profile: Profile,
+    /// The name of a file in `fixtures/`, without `.yaml`.
+    fixture: Option<String>,
+    #[serde(skip)]
+    pub world: World,
+    /// Kinds of client, looked through in this order.
+    #[serde(default, deserialize_with = "in_order")]
+    #[schemars(with = "BTreeMap<String, View>", skip_serializing)]
+    pub views: Vec<(String, View)>,
+    pub probe: Probe,
+    /// For the probe `request`.
+    pub request: Option<Literal>,
+    #[serde(default)]
+    pub checks: Vec<Check>,
+    pub snapshot: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct View {
+    /// A user of the fixture. With existing accounts, each account takes this part in turn.
+    #[serde(rename = "as")]
+    pub user: String,
+    /// Left as it is unless stated.
+    pub flag: Option<bool>,
+    #[serde(default = "yes")]
+    pub declares: bool,
+    #[serde(default)]
+    pub lane: Lane,
+    /// Steps to take first.
+    #[serde(default)]
+    pub after: Vec<Step>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Literal {
+    pub method: String,
+    #[serde(default)]
+    pub params: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Probe {
+    Opening,
+    Catalogue,
+    Questions,
+    /// As `questions`, on a connection or process of its own.
+    QuestionsApart,
+    FreshConnection,
+    Legacy,
+    Request,
+    Load,
+    Change,
+    Surface,
+    Interleave,
+    Doors,
+    Packages,
+    Search,
+    Publish,
+    Versions,
+    Generated,
+}
+
+impl Probe {
+    fn profile(self) -> Option<Profile> {
+        match self {
+            Self::Request => None,
+            Self::Surface
+            | Self::Interleave
+            | Self::Doors
+            | Self::Packages
+            | Self::Search
+            | Self::Publish
+            | Self::Versions
+            | Self::Generated => Some(Profile::Package),
+            _ => Some(Profile::Skills),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum QuestionSet {
+    JsonRpc,
+    Junk,
+    UnknownUris,
+    Cursors,
+    RequestMeta,
+    Headers,
+    Http,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Check {
+    Ask(QuestionSet),
+    /// The first view is the baseline.
+    SameSurface(Vec<String>),
+    /// A closed view, then an open one.
+    AddsOnlyTheExtension([String; 2]),
+    Open {
+        views: Vec<String>,
+        rule: String,
+    },
+    Closed {
+        views: Vec<String>,
+        rule: String,
+    },
+    /// The error code of the answer.
+    Error(i64),
+    /// Values by JSON Pointer into the response.
+    Values(BTreeMap<String, Value>),
+}
+
+impl Check {
+    fn fits(&self, probe: Probe) -> bool {
+        match self {
+            Self::Ask(_) => matches!(probe, Probe::Questions | Probe::QuestionsApart),
+            Self::Error(_) | Self::Values(_) => probe == Probe::Request,
+            _ => probe == Probe::Surface,
+        }
+    }
+
+    fn views(&self) -> &[String] {
+        match self {
+            Self::SameSurface(views) | Self::Open { views, .. } | Self::Closed { views, .. } => views,
+            Self::AddsOnlyTheExtension(views) => views,
+            _ => &[],
+        }
+    }
+}
+
+fn in_order<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, View)>, D::Error> {
+    struct Members;
+    impl<'de> Visitor<'de> for Members {
+        type Value = Vec<(String, View)>;
+
+        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            formatter.write_str("a map of views")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| members.next_entry().transpose()).collect()
+        }
+    }
+    deserializer.deserialize_map(Members)
+}
+
+pub fn built_in_fixture(name: &str) -> Result<World> {
+    let Some(file) = BUILT_IN.get_file(format!("fixtures/{name}.yaml")) else {
+        let names = BUILT_IN
+            .get_dir("fixtures")
+            .into_iter()
+            .flat_map(Dir::files)
+            .filter_map(|file| file.path().file_stem()?.to_str());
+        bail!("there is no fixture `{name}`{}", text::suggestion(name, names));
+    };
+    text::from_yaml(file.contents_utf8().context("a fixture is UTF-8")?)
+}
+
+/// The skills profile's scenarios, then the package profile's.
+pub fn built_in() -> Vec<Scenario> {
+    let mut files: Vec<_> = ["skills", "package"]
+        .into_iter()
+        .filter_map(|folder| BUILT_IN.get_dir(folder))
+        .flat_map(Dir::files)
+        .collect();
+    files.sort_by_key(|file| (file.path().starts_with("package"), file.path()));
+    let parse = |file: &include_dir::File| {
+        let name = file.path().with_extension("").to_string_lossy().replace('\\', "/");
+        Scenario::parse(&name, file.contents_utf8().unwrap_or_default(), built_in_fixture)
+            .unwrap_or_else(|error| panic!("{name}: {error:#}"))
+    };
+    files.into_iter().map(parse).collect()
+}
+
+/// The scenarios in a user's folder, at any depth. Their fixtures come from its `fixtures/`, or are built in.
+pub fn from_folder(folder: &Path) -> Result<Vec<Scenario>> {
+    let fixture = |name: &str| {
+        let path = folder.join(format!("fixtures/{name}.yaml"));
+        if path.exists() { World::read(&path) } else { built_in_fixture(name) }
+    };
+    let mut scenarios = Vec::new();
+    for entry in ignore::WalkBuilder::new(folder)
+        .standard_filters(false)
+        .follow_links(true)
+        .sort_by_file_path(Ord::cmp)
+        .build()
+    {
+        let path =
+            entry.with_context(|| format!("cannot read the scenarios in {}", folder.display()))?.into_path();
+        let is_yaml = path
+            .extension()
+            .is_some_and(|suffix| suffix.eq_ignore_ascii_case("yaml") || suffix.eq_ignore_ascii_case("yml"));
+        if is_yaml && !path.starts_with(folder.join("fixtures")) {
+            let name = format!("user/{}", path.strip_prefix(folder)?.with_extension("").display());
+            scenarios.push(
+                Scenario::parse(&name, &text::read(&path)?, fixture)
+                    .with_context(|| path.display().to_string())?,
+            );
+        }
+    }
+    ensure!(!scenarios.is_empty(), "there is no .yaml scenario in {}", folder.display());
+    Ok(scenarios)
+}
+
+impl Scenario {
+    fn parse(name: &str, yaml: &str, fixture: impl Fn(&str) -> Result<World>) -> Result<Self> {
+        let mut scenario: Self = text::from_yaml(yaml)?;
+        scenario.name = name.into();
+        scenario.world = scenario.fixture.as_deref().map(fixture).transpose()?.unwrap_or_default();
+        scenario.validate()?;
+        Ok(scenario)
+    }
+
+    /// A scenario that could check nothing is refused, since it would pass.
+    fn validate(&self) -> Result<()> {
+        let probe = self.probe;
+        ensure!(
+            probe.profile().is_none_or(|profile| profile == self.profile),
+            "this probe belongs to the other profile"
+        );
+        ensure!(
+            self.request.is_some() == (probe == Probe::Request),
+            "`request` and `probe: request` go together"
+        );
+        let needs_checks = matches!(probe, Probe::Questions | Probe::QuestionsApart | Probe::Request);
+        ensure!(!needs_checks || !self.checks.is_empty(), "this probe needs `checks`");
+        let needs_views = matches!(probe, Probe::Surface | Probe::Search)
+            || (probe, self.profile) == (Probe::Request, Profile::Package);
+        ensure!(
+            needs_views != self.views.is_empty(),
+            "this probe {} `views`",
+            if needs_views { "needs" } else { "takes no" }
+        );
+        ensure!(
+            self.profile == Profile::Skills || !self.world.users.is_empty(),
+            "a package scenario needs a `fixture` with users"
+        );
+        ensure!(
+            !matches!(probe, Probe::Load | Probe::Publish) || !self.world.cases.is_empty(),
+            "this probe needs a `fixture` with `cases`"
+        );
+        let is_file_name = |name: &String| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+        };
+        ensure!(
+            self.snapshot.iter().all(is_file_name),
+            "a snapshot's name has only letters, digits, - and _"
+        );
+        for (name, view) in &self.views {
+            ensure!(
+                self.world.users.contains_key(&view.user),
+                "the view `{name}` is as `{}`, who is not in the fixture",
+                view.user
+            );
+        }
+        for check in &self.checks {
+            ensure!(check.fits(probe), "the check {check:?} does not go with this probe");
+            let names = || self.views.iter().map(|(name, _)| name.as_str());
+            if let Some(unknown) = check.views().iter().find(|view| !names().any(|name| name == *view)) {
+                bail!("there is no view `{unknown}`{}", text::suggestion(unknown, names()));
+            }
+            match check {
+                Check::SameSurface(views) => ensure!(views.len() > 1, "same-surface needs two views or more"),
+                Check::Values(values) => ensure!(
+                    !values.is_empty() && values.keys().all(|pointer| pointer.starts_with('/')),
+                    "`values` needs JSON Pointers such as /result/skills/0/uri"
+                ),
+                Check::Open { rule, .. } | Check::Closed { rule, .. } => {
+                    ensure!(spec::lookup(rule)?.id.starts_with("pkg."), "`rule` names a pkg.* requirement")
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it has to change a package host, which existing accounts cannot.
+    pub fn changes_the_host(&self) -> bool {
+        matches!(self.probe, Probe::Publish | Probe::Versions | Probe::Generated)
+            || self.views.iter().any(|(_, view)| !view.after.is_empty())
+            || self.checks.iter().any(|check| matches!(check, Check::Open { .. } | Check::Closed { .. }))
+    }
+}
