@@ -1,12 +1,31 @@
 # shellcheck shell=bash
-# Installs the pinned peers and puts them on PATH. Source it from the root of the checkout.
-# Needs micromamba, for Node 22 and Python 3.13.
+# Installs the pinned peers and tools, and puts them on PATH. Source it from the root of the checkout.
+# Needs micromamba; if there is no chromium on PATH, also Debian and root.
+
+install_peers() {
+  [ -x "$PEERS/env/bin/node" ] ||
+    micromamba create -q -y -p "$PEERS/env" -c conda-forge nodejs=22 python=3.13 || return
+  [ -x "$PEERS/linters/bin/actionlint" ] ||
+    micromamba create -q -y -p "$PEERS/linters" -c conda-forge actionlint=1.7.12 shellcheck=0.11.0 || return
+  [ -x "$PEERS/venv/bin/python" ] || "$PEERS/env/bin/python" -m venv "$PEERS/venv" || return
+  "$PEERS/venv/bin/pip" install -q --disable-pip-version-check -r interop/requirements.txt || return
+
+  # fast-agent pins its own versions of the SDKs.
+  [ -x "$FAST_AGENT_PYTHON" ] || "$PEERS/env/bin/python" -m venv "$PEERS/fast-agent" || return
+  "$FAST_AGENT_PYTHON" -m pip install -q --disable-pip-version-check fast-agent-mcp==0.10.48 || return
+
+  local folder
+  for folder in examples interop; do
+    [ -d "$folder/node_modules" ] || npm ci --silent --prefix "$folder" || return
+  done
+
+  # Debian keeps only its current Chromium, so this one cannot be pinned.
+  command -v chromium >/dev/null || {
+    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
+  }
+}
 
 export PEERS="${PEERS:-$PWD/target/peers}"
-[ -x "$PEERS/env/bin/node" ] || micromamba create -q -y -p "$PEERS/env" -c conda-forge nodejs=22 python=3.13
-[ -x "$PEERS/venv/bin/python" ] || "$PEERS/env/bin/python" -m venv "$PEERS/venv"
-export PATH="$PEERS/venv/bin:$PEERS/env/bin:$PATH"
-pip install -q --disable-pip-version-check -r interop/requirements.txt
-for folder in examples interop; do
-  [ -d "$folder/node_modules" ] || npm ci --silent --prefix "$folder"
-done
+export FAST_AGENT_PYTHON="$PEERS/fast-agent/bin/python"
+export PATH="$PEERS/venv/bin:$PEERS/env/bin:$PEERS/linters/bin:$PATH"
+install_peers
