@@ -1,5 +1,6 @@
 """Servers for the interop tests, each on a free loopback port."""
 
+import json
 import os
 import signal
 import socket
@@ -52,3 +53,13 @@ def serving(*command: object, cwd: Path | None = None, env: Mapping[str, str] | 
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def write_skill(skills: Path, name: str, description: str = "Use it to test.", more: str = "") -> Path:
+    """Writes a skill to serve and returns its folder. `more` is further lines of frontmatter."""
+    folder = skills / name
+    folder.mkdir(parents=True, exist_ok=True)
+    frontmatter = f"name: {name}\ndescription: {json.dumps(description)}\n{more}"
+    (folder / "SKILL.md").write_text(f"---\n{frontmatter}---\nFollow [the notes](notes.md).\n")
+    (folder / "notes.md").write_text(f"Notes on {name}.\n")
+    return folder
