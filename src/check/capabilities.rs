@@ -49,9 +49,7 @@ pub fn opening(ledger: &Ledger, opening: &Exchange) {
         settings,
     );
     match members.get("directoryRead") {
-        Some(value) => {
-            drop(at.check("skills.cap.directory-read-type", value.is_boolean(), "a boolean", value))
-        }
+        Some(value) => _ = at.check("skills.cap.directory-read-type", value.is_boolean(), "a boolean", value),
         None => ledger
             .not_applicable(["skills.cap.directory-read-type"], "The server does not set directoryRead."),
     }

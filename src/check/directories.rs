@@ -31,12 +31,14 @@ pub fn check(ledger: &Ledger, entry: &Entry, directory: &Directory) {
         };
         let at = at.about(child_uri);
         match due.get(name.as_str()) {
-            Some(true) => drop(at.check(
-                "skills.dir.subdir-mime-type",
-                is_directory(child),
-                "inode/directory",
-                shown(child.get("mimeType")),
-            )),
+            Some(true) => {
+                _ = at.check(
+                    "skills.dir.subdir-mime-type",
+                    is_directory(child),
+                    "inode/directory",
+                    shown(child.get("mimeType")),
+                )
+            }
             Some(false) if is_directory(child) => {
                 at.fail("skills.dir.subdir-mime-type", "a file's own type", "inode/directory")
             }

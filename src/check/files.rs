@@ -137,12 +137,14 @@ pub fn is_current(ledger: &Ledger, before: &Entry, after: &Entry, path: &str, re
         (Some(content), Some(new)) if content.digest == new && Some(new) == old => {
             ledger.not_applicable([RULE], "The server keeps serving the files that it started with.")
         }
-        (Some(content), Some(new)) => drop(at.check(
-            RULE,
-            content.digest == new,
-            "a new entry that describes the file now served",
-            "the digest of another version",
-        )),
+        (Some(content), Some(new)) => {
+            _ = at.check(
+                RULE,
+                content.digest == new,
+                "a new entry that describes the file now served",
+                "the digest of another version",
+            )
+        }
         (None, Some(_)) => at.doubt(
             RULE,
             "the old file with the old entry, or the new with a new one",
@@ -159,6 +161,6 @@ pub fn has_vanished(ledger: &Ledger, read: &Exchange) {
         None | Some(-32602 | -32002) => {
             ledger.untested([RULE], "The server took the deletion of a file without an internal error.")
         }
-        code => drop(ledger.on(read).check(RULE, code == Some(-32603), "error -32603", read.outcome())),
+        code => _ = ledger.on(read).check(RULE, code == Some(-32603), "error -32603", read.outcome()),
     }
 }

@@ -16,12 +16,14 @@ pub fn handshake(ledger: &Ledger, handshake: &Exchange) {
         && result["serverInfo"].is_object();
     at.check("mcp.legacy.initialize", is_whole, "protocolVersion, capabilities and serverInfo", result);
     match handshake.header("mcp-session-id") {
-        Some(id) => drop(at.check(
-            "mcp.legacy.session-id",
-            id.iter().all(u8::is_ascii_graphic),
-            "only bytes 0x21 to 0x7E",
-            "other bytes",
-        )),
+        Some(id) => {
+            _ = at.check(
+                "mcp.legacy.session-id",
+                id.iter().all(u8::is_ascii_graphic),
+                "only bytes 0x21 to 0x7E",
+                "other bytes",
+            )
+        }
         None => ledger.not_applicable(
             ["mcp.legacy.session-id", "mcp.legacy.session-missing", "mcp.legacy.session-ended"],
             "The server gives no session id.",

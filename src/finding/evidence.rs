@@ -17,7 +17,6 @@ pub enum Evidence<'a> {
     /// An exchange and, of its answer, the part that matters.
     Exchange(&'a Exchange, Option<&'a Value>),
     Proof(&'a Proof),
-    Location(&'a Location),
 }
 
 /// The exchange that proves a finding.
@@ -97,7 +96,7 @@ impl Evidence<'_> {
                 Self::Proof(proof) => Some(proof.clone()),
                 _ => None,
             },
-            location: if let Self::Location(location) = *self { Some(location.clone()) } else { None },
+            location: None,
             replay: None,
         }
     }

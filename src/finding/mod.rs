@@ -101,7 +101,7 @@ impl Ledger {
     /// Says why requirements were not exercised. It counts only for those that nothing else exercises.
     pub fn skip(&self, ids: impl IntoIterator<Item = &'static str>, skip: &Skip) {
         for id in ids {
-            self.tally(id, |tally| drop(tally.skip.get_or_insert_with(|| skip.clone())));
+            self.tally(id, |tally| _ = tally.skip.get_or_insert_with(|| skip.clone()));
         }
     }
 

@@ -24,7 +24,7 @@ use crate::spec::{self, Party, Profile, Requirement};
 use crate::transport::Limits;
 use crate::transport::program::Driver;
 use cases::Case;
-pub use selftest::{SelftestCase, selftest, selftest_cases};
+pub use selftest::{selftest, selftest_cases};
 use stage::{Stage, Stop, Subject};
 
 /// How the host is attached.

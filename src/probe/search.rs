@@ -21,6 +21,14 @@ pub fn success(exchange: &Exchange) -> Option<&Value> {
     exchange.result().filter(|result| result["isError"] != true)
 }
 
+/// A host may go by the suffix, and then has no text to give, whatever the bytes are.
+fn is_binary(path: &str, text: &str) -> bool {
+    const SUFFIXES: [&str; 13] =
+        ["png", "jpg", "jpeg", "gif", "webp", "avif", "ico", "mp4", "pdf", "zip", "gz", "bin", "wasm"];
+    let suffix = path.rsplit_once('.').map_or("", |(_, suffix)| suffix);
+    text.contains('\0') || SUFFIXES.iter().any(|binary| binary.eq_ignore_ascii_case(suffix))
+}
+
 impl Client<'_> {
     pub fn search(&self, key: &str, value: &str) -> Request {
         self.request("tools/call", json!({"name": "search", "arguments": {key: value}}))
@@ -41,7 +49,7 @@ impl Client<'_> {
                 .is_some_and(|(skill, _)| files.contains_key(&format!("skills/{skill}/SKILL.md")))
         };
         let texts: Vec<_> = texts
-            .filter(|(path, text)| is_in_a_skill(path) && !path.contains('#') && !text.contains('\0'))
+            .filter(|(path, text)| is_in_a_skill(path) && !path.contains('#') && !is_binary(path, text))
             .collect();
         let opened =
             self.send_all(texts.iter().map(|(path, _)| entity(format!("{package}#skills/{path}")))).await;

@@ -1,7 +1,5 @@
 //! The clean server: from a request to its answer.
 
-use std::sync::Arc;
-
 use http::Method;
 use serde_json::{Value, json};
 
@@ -9,7 +7,7 @@ use super::index::{Index, Loaded};
 use super::lanes::{self, Sessions};
 use super::package::{self, Host};
 use super::skills::{Call, Shelf};
-use super::{Incoming, Outgoing, RpcError, Service};
+use super::{Incoming, Outgoing, RpcError};
 use crate::fixture::Files;
 use crate::spec::{EXTENSION, Lane, Revision};
 
@@ -65,10 +63,6 @@ impl Server {
 
     pub fn host(&self) -> Option<&Host> {
         if let Content::Packages(host) = &self.content { Some(host) } else { None }
-    }
-
-    pub fn into_service(self) -> Service {
-        Arc::new(move |request| self.handle(&request))
     }
 
     pub fn handle(&self, request: &Incoming) -> Outgoing {

@@ -108,7 +108,7 @@ impl<'de> Visitor<'de> for &mut Budget {
         while let Some(key) = members.next_key::<String>()? {
             let value = members.next_value_seed(&mut *self)?;
             match object.entry(key) {
-                serde_json::map::Entry::Vacant(entry) => drop(entry.insert(value)),
+                serde_json::map::Entry::Vacant(entry) => _ = entry.insert(value),
                 serde_json::map::Entry::Occupied(mut entry) => {
                     self.duplicate = Some(entry.key().clone());
                     entry.insert(value);

@@ -9,7 +9,7 @@ use std::fmt;
 use http::HeaderMap;
 use serde_json::Value;
 
-pub use request::{Body, CAPABILITIES_KEY, CLIENT_INFO_KEY, Intent, Request, Session, VERSION_KEY};
+pub use request::{CAPABILITIES_KEY, CLIENT_INFO_KEY, Intent, Request, Session, VERSION_KEY};
 
 /// Why an exchange holds nothing to judge. It ends in an error of the run, never in a pass.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -86,7 +86,7 @@ fn mismatch(what: &str, request: Request, rule: &'static str) -> Question {
             (Some(400), None) if exchange.result().is_none() => {
                 at.doubt(rule, format_args!("{expected}, unless a gateway refused it"), exchange.outcome())
             }
-            answer => drop(at.check(rule, answer == (Some(400), Some(-32020)), expected, exchange.outcome())),
+            answer => _ = at.check(rule, answer == (Some(400), Some(-32020)), expected, exchange.outcome()),
         }
     })
 }

@@ -74,7 +74,7 @@ fn invalid_params(ledger: &crate::finding::Ledger, exchange: &Exchange) {
         None if is_about_cursor && exchange.result().is_some() => {
             ledger.on(exchange).doubt(RULE, "error -32602", exchange.outcome())
         }
-        _ => drop(crate::check::refused(ledger, exchange, RULE, -32602)),
+        _ => _ = crate::check::refused(ledger, exchange, RULE, -32602),
     }
 }
 
@@ -104,12 +104,14 @@ pub fn junk(survey: &Survey) -> Vec<Question> {
                 (None, None) if exchange.result().is_none() => {
                     ledger.not_applicable([rule], "The server sends no JSON-RPC error for such input.")
                 }
-                _ => drop(at.check(
-                    rule,
-                    exchange.error_code() == Some(code),
-                    format_args!("error {code}"),
-                    exchange.outcome(),
-                )),
+                _ => {
+                    _ = at.check(
+                        rule,
+                        exchange.error_code() == Some(code),
+                        format_args!("error {code}"),
+                        exchange.outcome(),
+                    )
+                }
             }
         })
     };

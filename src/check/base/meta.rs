@@ -1,11 +1,9 @@
 //! What a stateless request carries in `_meta`: its version, its capabilities and who sends it.
 
-use serde_json::json;
-
 use super::{Question, bare};
 use crate::check::{items, refused, shown};
 use crate::finding::Ledger;
-use crate::probe::survey::{Control, Survey, substance};
+use crate::probe::survey::Survey;
 use crate::transcript::{CAPABILITIES_KEY, CLIENT_INFO_KEY, Exchange, Request, VERSION_KEY};
 
 /// Later than every real version, so that no server takes it for a legacy one.
@@ -30,7 +28,6 @@ pub fn questions(survey: &Survey) -> Vec<Question> {
                 false,
             ),
         ]);
-        questions.extend(neutral(control));
         // On stdio only `_meta` tells the lanes apart.
         let may_be_legacy = survey.has_legacy_lane && !survey.is_http;
         let unmarked =
@@ -70,34 +67,14 @@ fn missing(what: &str, request: Request, rule: &'static str, may_be_legacy: bool
     })
 }
 
-fn neutral(control: &Control) -> Option<Question> {
-    let usual = control.steady_result.clone()?;
-    let request = control
-        .request
-        .again()
-        .with_meta(CLIENT_INFO_KEY, json!({"name": "another-client", "version": "9.9.9"}));
-    Some(Question::new("another clientInfo", request, move |ledger, exchange| {
-        let is_same = substance(exchange).as_ref() == Some(&usual);
-        ledger.on(exchange).check(
-            "mcp.meta.client-info-neutral",
-            is_same,
-            "the result that other clients get",
-            format_args!("{} that differs", exchange.outcome()),
-        );
-    }))
-}
-
 fn one_sided(ledger: &Ledger, exchange: &Exchange) {
     let (at, expected) = (ledger.on(exchange), "service, or error -32021, -32601 or -32602");
     match exchange.error_code() {
         Some(-32021 | -32601 | -32602) => at.pass("mcp.extension.one-sided"),
         Some(code) if code != -32603 => at.doubt("mcp.extension.one-sided", expected, exchange.outcome()),
-        _ => drop(at.check(
-            "mcp.extension.one-sided",
-            exchange.result().is_some(),
-            expected,
-            exchange.outcome(),
-        )),
+        _ => {
+            _ = at.check("mcp.extension.one-sided", exchange.result().is_some(), expected, exchange.outcome())
+        }
     }
     ledger.not_applicable(
         ["mcp.meta.undeclared-capability", "mcp.http.capability-status"],

@@ -48,12 +48,12 @@ impl Question {
     fn served(what: &str, request: Request, rule: &'static str) -> Self {
         // Its refusal is this rule's finding alone.
         Self::new(what, request.malformed(), move |ledger, exchange| {
-            drop(super::served(ledger, exchange, rule))
+            _ = super::served(ledger, exchange, rule)
         })
     }
 
     fn refused(what: &str, request: Request, rule: &'static str, code: i64) -> Self {
-        Self::new(what, request, move |ledger, exchange| drop(super::refused(ledger, exchange, rule, code)))
+        Self::new(what, request, move |ledger, exchange| _ = super::refused(ledger, exchange, rule, code))
     }
 
     pub fn status(what: &str, request: Request, rule: &'static str, status: u16) -> Self {

@@ -15,7 +15,7 @@ fn not_found(call: &Call, code: i64) -> Outgoing {
 /// Fills in what `_meta` lacks on `skills/list`, if the condition holds.
 fn overlook(call: Call, condition: bool) -> Outgoing {
     if !condition || !call.is(LIST) {
-        return call.clean();
+        return call.modern_only();
     }
     call.with_meta("protocolVersion", "2026-07-28".into())
         .with_meta("clientCapabilities", json!({}))

@@ -157,7 +157,7 @@ impl Registry {
 
     pub fn publish(&mut self, name: &PackageName, version: Version) {
         let prefix = uri_prefix(name);
-        self.users.entry(name.owner.clone()).and_modify(|owner| drop(owner.usable.insert(prefix.clone())));
+        self.users.entry(name.owner.clone()).and_modify(|owner| _ = owner.usable.insert(prefix.clone()));
         match self.packages.get_mut(&prefix) {
             Some(package) => package.history.push(std::mem::replace(&mut package.latest, version).index),
             None => {
@@ -194,14 +194,14 @@ impl Registry {
 
     pub fn invite(&mut self, owner: &str, name: &PackageName, guest: &str) -> Outcome<()> {
         self.user(guest)?;
-        self.owned(owner, name).map(|package| drop(package.invited.insert(guest.into())))
+        self.owned(owner, name).map(|package| _ = package.invited.insert(guest.into()))
     }
 
     pub fn accept(&mut self, guest: &str, name: &PackageName) -> Outcome<()> {
         if !self.owned(&name.owner, name)?.invited.contains(guest) {
             return refuse("not_found", NOT_FOUND);
         }
-        self.user(guest).map(|guest| drop(guest.usable.insert(uri_prefix(name))))
+        self.user(guest).map(|guest| _ = guest.usable.insert(uri_prefix(name)))
     }
 
     pub fn revoke(&mut self, owner: &str, name: &PackageName, guest: &str) -> Outcome<()> {

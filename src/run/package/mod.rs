@@ -199,12 +199,14 @@ pub async fn literal(client: &Client<'_>, scenario: &Scenario, declares: bool) -
     let at = client.context.ledger.on(&exchange).about(&scenario.name);
     for check in &scenario.checks {
         match check {
-            Check::Error(code) => drop(at.check(
-                RULE,
-                exchange.error_code() == Some(*code),
-                format_args!("error {code}"),
-                exchange.outcome(),
-            )),
+            Check::Error(code) => {
+                _ = at.check(
+                    RULE,
+                    exchange.error_code() == Some(*code),
+                    format_args!("error {code}"),
+                    exchange.outcome(),
+                )
+            }
             Check::Values(values) => values.iter().for_each(|(pointer, due)| {
                 let found = exchange.response().and_then(|response| response.pointer(pointer));
                 at.check(

@@ -14,7 +14,7 @@ use crate::probe::survey::substance;
 use crate::probe::{Client, Listing, Pages};
 use crate::scenario::{Check, Probe, Scenario};
 use crate::spec::{Lane, MODERN_VERSION};
-use crate::transcript::{Exchange, Request};
+use crate::transcript::{CLIENT_INFO_KEY, Exchange, Request, VERSION_KEY};
 use crate::transport::Transport;
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(3);
@@ -102,7 +102,16 @@ impl<'a> Server<'a> {
             }
             None => ledger.not_applicable(["mcp.stateless.any-connection"], "The listing came on one page."),
         }
-        self.overlap().await;
+        let offences_before = ledger.offences();
+        self.answers_alike("mcp.stateless.interleaving", "the answer that it gets alone", |request| request)
+            .await;
+        if ledger.offences() == offences_before {
+            let stranger = |request: Request| {
+                request.with_meta(CLIENT_INFO_KEY, json!({"name": "another-client", "version": "9.9.9"}))
+            };
+            self.answers_alike("mcp.meta.client-info-neutral", "the result that other clients get", stranger)
+                .await;
+        }
         if survey.request("resources/list").is_some() {
             self.same_resources(&fresh).await;
         }
@@ -120,26 +129,22 @@ impl<'a> Server<'a> {
         Ok(())
     }
 
-    async fn overlap(&self) {
-        let steady: Vec<_> = self
-            .survey
-            .controls
-            .iter()
-            .filter_map(|control| Some((&control.request, control.steady_result.as_ref()?)))
-            .collect();
-        let together = self.client.send_all(steady.iter().map(|(request, _)| request.again())).await;
-        for ((request, alone), exchange) in steady.into_iter().zip(together) {
+    /// Sends each control at once, changed in a way that must not change its answer.
+    async fn answers_alike(&self, rule: &'static str, expected: &str, change: fn(Request) -> Request) {
+        let steady = || {
+            self.survey
+                .controls
+                .iter()
+                .filter_map(|control| Some((&control.request, control.steady_result.as_ref()?)))
+        };
+        let exchanges = self.client.send_all(steady().map(|(request, _)| change(request.again()))).await;
+        for ((request, usual), exchange) in steady().zip(exchanges) {
             let result = substance(&exchange);
-            // The content may have changed since the survey; then it differs when asked alone too.
-            let is_own = result.as_ref() == Some(alone)
+            // The content may have changed since the survey; then the control's own answer differs too.
+            let is_alike = result.as_ref() == Some(usual)
                 || (result.is_some() && substance(&self.client.send(request.again()).await) == result);
             let actual = format_args!("{} that differs", exchange.outcome());
-            self.client.context.ledger.on(&exchange).check(
-                "mcp.stateless.interleaving",
-                is_own,
-                "the answer that it gets alone",
-                actual,
-            );
+            self.client.context.ledger.on(&exchange).check(rule, is_alike, expected, actual);
         }
     }
 
@@ -177,8 +182,8 @@ impl<'a> Server<'a> {
                 legacy::advertised_works(ledger, version, handshake);
             } else {
                 let other = client.fresh()?;
-                let discovery = Request::modern("server/discover", json!({}))
-                    .with_meta(crate::transcript::VERSION_KEY, version.into());
+                let discovery =
+                    Request::modern("server/discover", json!({})).with_meta(VERSION_KEY, version.into());
                 let opening = match version < MODERN_VERSION || !version.is_ascii() {
                     true => other.initialize(version, true).await,
                     false => {

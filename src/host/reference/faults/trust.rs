@@ -102,7 +102,8 @@ pub const FAULTS: &[Fault] = &[
 
 fn use_first_server(host: &mut Host, step: &mut Step) {
     if let Op::Load { server, uri } = &mut step.op
-        && let Some((first, _)) = host.servers.iter().find(|(_, other)| other.entries.contains_key(uri))
+        && let Some((first, _)) =
+            host.servers.iter().find(|(label, other)| *label != server && other.entries.contains_key(uri))
     {
         server.clone_from(first);
     }
