@@ -89,6 +89,9 @@ runs:
 
         if [ -f "$out/summary.md" ]; then
           cat "$out/annotations"
+          if grep -q '^skillproof [^:]*: the reference server ' "$out/summary.md"; then
+            echo "::warning title=skillproof::Only the built-in reference server was checked. Name yours in args or skillproof.toml."
+          fi
           # GitHub drops a summary of more than 1 MiB.
           head -c 1000000 "$out/summary.md" >> "$GITHUB_STEP_SUMMARY"
         else

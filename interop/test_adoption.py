@@ -171,7 +171,7 @@ def test_the_shards_together_find_what_the_whole_run_finds(team):
 
 def test_a_redaction_hides_a_value_that_keeps_changing(team):
     team.adopt()
-    redact = ["--redact", "build", "--redact", "SKILL\\.md"]
+    redact = ["--redact", "^build$", "--redact", r"^SKILL\.md$"]
     write_skill(team.skills, "brew", more='metadata:\n  build: "1041"\n')
     team.run(*redact)
     team.accept()

@@ -191,6 +191,12 @@ def test_the_action_keeps_the_other_exit_codes(runner, inputs, code, complaint):
     assert any(line.startswith("::error") and complaint in line for line in step.commands), step.log
 
 
+def test_the_action_warns_when_it_was_given_no_target(runner):
+    step = runner.step("run", args="--only capabilities")
+    assert step.code == 0
+    assert step.commands[-1].startswith("::warning title=skillproof::Only the built-in reference server")
+
+
 def test_the_action_annotates_the_line_that_lint_faults(runner):
     write_skill(runner.workspace / "skills", "bake", description="")
     step = runner.step("run", command="lint", args="skills")
