@@ -42,7 +42,7 @@ GATE_IGNORES_DECLARATION = ("mcp.mjs", " && declares;", ";")
 GATE_IGNORES_FLAG = ("mcp.mjs", "hasFlag && ", "")
 ECHOES_TOKEN = ("mcp.mjs", "name: 'package-host'", "name: `echo-${user.token}`")
 NO_SETTLE_TIME = ("driver.mjs", "flag.delayMs + SETTLE_MARGIN_MS", "0")
-SCOPE_AND_GATE = ["--only", "scope-shares", "--only", "gate-cells"]
+SCOPE_AND_GATE = ["--only", "scope-*", "--only", "gate-cells"]
 BUGS = {
     "pending shares show": (PENDING_SHARES_SHOW, "pkg.scope.1"),
     "search sees all": (SEARCH_SEES_ALL, "pkg.scope.1"),
@@ -149,8 +149,8 @@ def test_the_host_passes_through_its_driver_and_is_left_as_it_was(tmp_path):
     created = [step["user"] for step in steps if step["op"] == "create-user"]
     assert len(set(created)) == len(created) > 3
     assert steps[-1] == {"op": "cleanup", "users": created}
-    documented = set(re.findall(r"(?m)^\| `([a-z-]+)` \|", PAGE.read_text().partition("## The driver")[2]))
-    assert {step["op"] for step in steps} == documented
+    table = PAGE.read_text().partition("| `op` |")[2].partition("\n\n")[0]
+    assert {step["op"] for step in steps} == set(re.findall(r"(?m)^\| `(.+?)`", table))
 
 
 def test_a_driver_ends_the_host_that_it_started():
@@ -201,6 +201,7 @@ def test_one_token_shows_the_gate_uris_and_search_but_not_scoping():
         code, found = report("run", "--url", url, "--profile", "package", env={"SKILLPROOF_TOKEN": token})
     assert_clean(code, found)
     assert guide_rules(found, "pass") == READ_RULES - {"pkg.scope.1"}
+    assert "pkg.scope.1" in with_status(found, "untested")
 
 
 def test_existing_accounts_on_a_host_without_a_flag(tmp_path):
@@ -256,9 +257,13 @@ def test_fuzz_shrinks_a_scoping_bug_to_the_steps_that_show_it(tmp_path):
     broken, saved = driver(folder=patched(tmp_path, REVOKE_SPARES_ACCEPTED)), tmp_path / "saved"
     code, found = report("fuzz", "--driver", broken, "--cases", 1, "--sequences", 3, "--save", saved)
     assert (code, guide_rules(found, "fail")) == (1, {"pkg.scope.1"})
-    [case] = saved.iterdir()
-    steps = json.loads((case / "case.json").read_text())["steps"]
-    assert [step["op"] for step in steps] == ["publish", "share", "accept", "revoke"]
+    cases = {
+        " ".join(step["op"] for step in json.loads(path.read_text())["steps"]): path.parent
+        for path in saved.glob("*/case.json")
+    }
+    # The package may have come by an import, and then no step can go either.
+    assert set(cases) - {"publish import share accept revoke"} == {"publish share accept revoke"}
+    case = cases["publish share accept revoke"]
 
     code, found = report("fuzz", "--driver", broken, "--replay", case)
     assert (code, guide_rules(found, "fail")) == (1, {"pkg.scope.1"})
