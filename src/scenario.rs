@@ -311,6 +311,7 @@ impl Scenario {
     /// Whether it has to change a package host, which existing accounts cannot.
     pub fn changes_the_host(&self) -> bool {
         matches!(self.probe, Probe::Publish | Probe::Versions | Probe::Generated)
+            || !self.world.steps.is_empty()
             || self.views.iter().any(|(_, view)| !view.after.is_empty())
             || self.checks.iter().any(|check| matches!(check, Check::Open { .. } | Check::Closed { .. }))
     }

@@ -109,6 +109,13 @@ pub fn near_miss(ledger: &Ledger, exchange: &Exchange) {
     refused(ledger, exchange, rule, -32602);
 }
 
+/// Where a method fails on what exists, its answers about what does not show nothing more.
+pub fn near_miss_unless_unimplemented(ledger: &Ledger, exchange: &Exchange) {
+    if exchange.error_code() != Some(-32601) {
+        near_miss(ledger, exchange);
+    }
+}
+
 /// Judges the read of something that does not exist. `rule` is the one for the modern lane.
 pub fn missing_resource(ledger: &Ledger, exchange: &Exchange, rule: &'static str) {
     let (at, code) = (ledger.on(exchange), exchange.error_code());

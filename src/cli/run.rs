@@ -117,6 +117,10 @@ impl Args {
             "--expect goes with --url or --stdio"
         );
         plan.has_no_flag = self.no_flag || config.no_flag;
+        ensure!(
+            !plan.has_no_flag || !plan.reach.target.takes_steps(),
+            "--no-flag goes with existing accounts; a driver says so by leaving set-flag out of `can`"
+        );
         plan.seed = self.seed.or(config.seed).unwrap_or(1);
 
         let folder = self.snapshots.or(config.snapshots);

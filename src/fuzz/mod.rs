@@ -5,6 +5,7 @@ mod sequences;
 mod skills;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -64,6 +65,8 @@ struct Fuzzer<'a> {
     counts: Counts,
     /// What batches showed. It is reported only where no single case came to show the same.
     unexplained: Ledger,
+    /// What the target does to a plain skill, which is no case's doing.
+    background: RefCell<BTreeSet<&'static str>>,
     saved: RefCell<Vec<PathBuf>>,
 }
 
@@ -77,8 +80,16 @@ struct Counts {
 
 pub async fn execute(campaign: &Campaign, policy: &Policy, progress: ProgressBar) -> Report {
     let session = Session::new(&campaign.reach, policy, progress);
-    let (counts, unexplained, saved) = Default::default();
-    let fuzzer = Fuzzer { campaign, session: &session, started: Instant::now(), counts, unexplained, saved };
+    let (counts, unexplained, background, saved) = Default::default();
+    let fuzzer = Fuzzer {
+        campaign,
+        session: &session,
+        started: Instant::now(),
+        counts,
+        unexplained,
+        background,
+        saved,
+    };
     session.supervise(fuzzer.fuzz()).await;
     let (ledger, Counts { cases, repeats, sequences }) = (&session.ledger, &fuzzer.counts);
     let is_out_of_time = fuzzer.is_out_of_time();
@@ -127,7 +138,7 @@ impl Fuzzer<'_> {
         if let Some(Saved::Steps { steps, .. }) = &self.campaign.replay {
             let host =
                 host.ok_or_else(|| anyhow::anyhow!("a saved sequence needs a package host: give --driver"))?;
-            self.session.ledger.absorb(self.walk(host, steps).await?.0);
+            self.session.ledger.absorb(self.walk(host, steps, 0).await?.0);
             self.counts.sequences.set(1);
             return Ok(());
         }
@@ -144,11 +155,10 @@ impl Fuzzer<'_> {
                 self.campaign.reach.target.launcher().expect("a target that takes no steps is launched"),
             ),
         };
-        // What the target does to a plain skill is no case's doing.
         let Attempt::Judged(control) = bench.attempt(self.session, &[]).await? else {
             unreachable!("an empty batch is not split")
         };
-        let background = control.offended(Certainty::Doubt);
+        self.background.replace(control.offended(Certainty::Doubt));
         self.session.ledger.absorb(control);
         if let Some(Saved::Skill { skill, .. }) = &self.campaign.replay {
             self.counts.cases.set(1);
@@ -157,7 +167,7 @@ impl Fuzzer<'_> {
         if let Some(host) = host {
             self.fuzz_sequences(host).await?;
         }
-        self.fuzz_skills(&bench, background).await
+        self.fuzz_skills(&bench).await
     }
 
     fn is_out_of_time(&self) -> bool {
@@ -170,7 +180,7 @@ impl Fuzzer<'_> {
     }
 
     /// Saves a shrunk failure, and notes its findings with the command that replays it.
-    fn report(&self, failure: &Saved, what: &str, findings: Ledger) -> Result<()> {
+    fn report(&self, failure: &Saved, what: &str, may_shrink_further: bool, findings: Ledger) -> Result<()> {
         let folder = failure.write(&self.campaign.save)?;
         let replay = format!(
             "skillproof fuzz{} --replay {}",
@@ -178,7 +188,7 @@ impl Fuzzer<'_> {
             text::shell_word(&folder.to_string_lossy())
         );
         let replay = crate::transcript::secrets::scrub(&replay);
-        for id in findings.offended(Certainty::Doubt) {
+        for id in findings.offended(Certainty::Doubt).difference(&self.background.borrow()) {
             findings.tally(id, |tally| {
                 tally
                     .offences
@@ -188,8 +198,9 @@ impl Fuzzer<'_> {
             });
         }
         self.session.ledger.absorb(findings);
+        let caveat = if may_shrink_further { " (shrinking ran out of time)" } else { "" };
         let line = format!(
-            "found {} with {what}, after {:.0?}: {}",
+            "found {} with {what}{caveat}, after {:.0?}: {}",
             failure.requirement(),
             self.started.elapsed(),
             folder.display()
@@ -201,18 +212,12 @@ impl Fuzzer<'_> {
 }
 
 /// The worst finding that is not among these.
-fn worst(
-    ledger: &Ledger,
-    known: &std::collections::BTreeSet<&'static str>,
-) -> Option<(&'static str, Certainty)> {
+fn worst(ledger: &Ledger, known: &BTreeSet<&'static str>) -> Option<(&'static str, Certainty)> {
     [Certainty::Violation, Certainty::Doubt].into_iter().find_map(|certainty| {
         let news = ledger.offended(certainty).into_iter().filter(|id| !known.contains(id));
-        news.min_by_key(|id| {
-            (
-                !crate::spec::requirement(id).is_binding(),
-                id.starts_with("pkg.") && !id.starts_with("pkg.scope"),
-            )
-        })
-        .map(|id| (id, certainty))
+        // The contract's other rules repeat what a rule of the specs says more exactly.
+        let vagueness = |id: &str| (id != "pkg.scope.1", id.starts_with("pkg."));
+        news.min_by_key(|id| (!crate::spec::requirement(id).is_binding(), vagueness(id)))
+            .map(|id| (id, certainty))
     })
 }

@@ -27,7 +27,7 @@ impl Fuzzer<'_> {
                 .new_tree(&mut generate::runner(self.campaign.seed, "sequence", number))
                 .expect("the strategy rejects nothing")
                 .current();
-            let (mut findings, taken) = self.walk(host, &steps).await?;
+            let (mut findings, taken) = self.walk(host, &steps, 0).await?;
             self.counts.sequences.set(self.counts.sequences.get() + 1);
             let Some((id, certainty)) = worst(&findings, &BTreeSet::new()).filter(|_| findings.has_failure())
             else {
@@ -35,13 +35,24 @@ impl Fuzzer<'_> {
                 continue;
             };
             steps.truncate(taken);
-            let (deadline, mut place) = (Instant::now() + SHRINK_TIME, steps.len());
+            let deadline = Instant::now() + SHRINK_TIME;
+            // Whole packages go first, since few have a part in a failure, and then single steps.
+            let mut packages: Vec<_> =
+                BTreeSet::from_iter(steps.iter().filter_map(touched)).into_iter().collect();
+            let mut place = usize::MAX;
             while place > 0 && Instant::now() < deadline {
-                place -= 1;
-                let shorter = sequence::without(&steps, place);
-                let (ledger, taken) = self.walk(host, &shorter).await?;
+                let shorter = match packages.pop() {
+                    Some(package) => {
+                        sequence::without(&steps, |_, step| touched(step).as_ref() == Some(&package))
+                    }
+                    None => {
+                        place = place.min(steps.len()) - 1;
+                        sequence::without(&steps, |index, _| index == place)
+                    }
+                };
+                let (ledger, _) = self.walk(host, &shorter, shorter.len().saturating_sub(1)).await?;
                 if ledger.offended(certainty).contains(id) {
-                    (steps, findings, place) = (shorter[..taken].to_vec(), ledger, taken);
+                    (steps, findings) = (shorter, ledger);
                 }
             }
             if found.insert((id, steps.iter().map(Step::op).collect::<Vec<_>>())) {
@@ -49,6 +60,7 @@ impl Fuzzer<'_> {
                 self.report(
                     &Saved::Steps { requirement: id.into(), seed: self.campaign.seed, steps },
                     &what,
+                    place > 0,
                     findings,
                 )?;
             }
@@ -57,7 +69,13 @@ impl Fuzzer<'_> {
     }
 
     /// Takes the steps with new users until one breaks a rule, and says how many it took.
-    pub(super) async fn walk(&self, host: PackageHost<'_>, steps: &[Step]) -> Result<(Ledger, usize)> {
+    /// Nobody looks after the first `unwatched` of them.
+    pub(super) async fn walk(
+        &self,
+        host: PackageHost<'_>,
+        steps: &[Step],
+        unwatched: usize,
+    ) -> Result<(Ledger, usize)> {
         let (stage, ledger) = (Stage::new(host, self.campaign.reach.limits).await?, Ledger::default());
         for user in sequence::USERS {
             stage.take(&Step::CreateUser { user: user.into() }).await?;
@@ -65,12 +83,11 @@ impl Fuzzer<'_> {
         }
         for (index, step) in steps.iter().enumerate() {
             stage.take(step).await?;
+            if index < unwatched {
+                continue;
+            }
             let views = sequence::USERS.map(|user| (user, stage.model().seen_by(user)));
-            let touched: Vec<_> = match step {
-                Step::Import { package, user } => vec![PackageName::new(user, &package.slug)],
-                _ => step.clone().parties().0.cloned().into_iter().collect(),
-            };
-            let touched: Vec<_> = touched.iter().map(|package| stage.real(package)).collect();
+            let touched = Vec::from_iter(touched(step).map(|package| stage.real(&package)));
             let only = Some(&touched[..]).filter(|_| index + 1 < steps.len());
             scoping::doors(&Cast::on(&stage, views).await?, self.session.context(&ledger), only).await?;
             ensure!(ledger.errors().is_empty(), "after the step `{step}`: {}", ledger.errors().join("; "));
@@ -79,5 +96,13 @@ impl Fuzzer<'_> {
             }
         }
         Ok((ledger, steps.len()))
+    }
+}
+
+/// The package that a step makes or changes.
+fn touched(step: &Step) -> Option<PackageName> {
+    match step {
+        Step::Import { package, user } => Some(PackageName::new(user, &package.slug)),
+        _ => step.clone().parties().0.cloned(),
     }
 }

@@ -34,12 +34,14 @@ struct Hunt<'a> {
 }
 
 impl Fuzzer<'_> {
-    pub(super) async fn fuzz_skills(
-        &self,
-        bench: &Bench<'_>,
-        background: BTreeSet<&'static str>,
-    ) -> Result<()> {
-        let mut hunt = Hunt { fuzzer: self, bench, known: background, muted: Vec::new(), found: Vec::new() };
+    pub(super) async fn fuzz_skills(&self, bench: &Bench<'_>) -> Result<()> {
+        let mut hunt = Hunt {
+            fuzzer: self,
+            bench,
+            known: self.background.borrow().clone(),
+            muted: Vec::new(),
+            found: Vec::new(),
+        };
         let strategy = generate::case();
         let mut cases =
             (1..=self.campaign.cases).filter(|number| self.campaign.shard.has(*number)).map(|number| {
@@ -145,14 +147,17 @@ impl Hunt<'_> {
             has_moved = if fails { tree.simplify() } else { tree.complicate() };
         }
         let (case, findings) = smallest;
-        let what = case.features().into_iter().collect::<Vec<_>>().join(", ");
-        self.fuzzer.report(
-            &Saved::Skill { requirement: id.into(), seed: campaign.seed, skill: case.skill(drawn.number) },
-            &what,
-            findings,
-        )?;
-        // A failure that takes no feature at all would mute every case.
-        self.muted.extend(Some(case.features()).filter(|features| !features.is_empty()));
+        if self.muted.contains(&case.features()) {
+            // It has shrunk to a failure that is saved already.
+            self.muted.push(drawn.features.clone());
+        } else {
+            let what = case.features().into_iter().collect::<Vec<_>>().join(", ");
+            let saved =
+                Saved::Skill { requirement: id.into(), seed: campaign.seed, skill: case.skill(drawn.number) };
+            self.fuzzer.report(&saved, &what, has_moved, findings)?;
+            // A failure that takes no feature at all would mute every case.
+            self.muted.extend(Some(case.features()).filter(|features| !features.is_empty()));
+        }
         self.found.push(id);
         if self.found.iter().filter(|found| **found == id).count() >= MAX_FINDINGS {
             self.known.insert(id);

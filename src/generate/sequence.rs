@@ -67,11 +67,11 @@ fn candidates(model: &Model, version: usize) -> Vec<Vec<Step>> {
     ]
 }
 
-/// The sequence less one step, and less the steps that only it allowed.
-pub fn without(steps: &[Step], place: usize) -> Vec<Step> {
+/// The sequence less some steps, and less the steps that only those allowed.
+pub fn without(steps: &[Step], is_dropped: impl Fn(usize, &Step) -> bool) -> Vec<Step> {
     let (mut model, mut kept) = (Model::default(), Vec::new());
-    for step in steps[..place].iter().chain(&steps[place + 1..]) {
-        if model.allows(step) {
+    for (index, step) in steps.iter().enumerate() {
+        if !is_dropped(index, step) && model.allows(step) {
             model.apply(step);
             kept.push(step.clone());
         }

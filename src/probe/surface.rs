@@ -1,6 +1,6 @@
 //! What a package host shows to one kind of client.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{Client, INVENTED};
@@ -69,7 +69,9 @@ impl Client<'_> {
             Lane::Modern => self.send(self.request("server/discover", json!({})).declaring(declares)).await,
             Lane::Legacy => self.initialize(LEGACY_VERSION, declares).await,
         };
-        ensure!(opening.answer.trouble.is_none(), "{}: {}", opening.request.method(), opening.outcome());
+        if let Some(trouble) = &opening.answer.trouble {
+            bail!("{}: {trouble}", opening.request.method());
+        }
         Ok((lane == Lane::Modern || opening.result().is_some()).then_some(opening))
     }
 

@@ -54,6 +54,31 @@ impl Entry {
     }
 }
 
+/// Other rules are broken by the server as a whole, at whichever skill a request happens to name.
+fn is_about_one_skill(id: &str) -> bool {
+    const AREAS: [&str; 7] = [
+        "skills.entry",
+        "skills.manifest",
+        "skills.uri",
+        "skills.limit",
+        "skills.resource",
+        "skills.load",
+        "skills.format",
+    ];
+    const RULES: [&str; 6] = [
+        "skills.read.skillmd",
+        "skills.read.supporting-files",
+        "skills.read.bytes-preserved",
+        "skills.get.implemented",
+        "skills.get.matches-list",
+        "mcp.resources.uri-syntax",
+    ];
+    id.starts_with("format.")
+        || id.starts_with("lint.")
+        || AREAS.contains(&spec::area(id))
+        || RULES.contains(&id)
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Baseline(Vec<Entry>);
 
@@ -74,7 +99,10 @@ impl Baseline {
         let mut items = Vec::new();
         for outcome in report.with_status(Status::Fail) {
             let is_lasting = |subject: &String| {
-                report.command != "fuzz" && subject.contains('/') && !subject.contains(' ')
+                report.command != "fuzz"
+                    && is_about_one_skill(&outcome.requirement)
+                    && subject.contains('/')
+                    && !subject.contains(' ')
             };
             if outcome.subjects.len() < MAX_SUBJECTS && outcome.subjects.iter().all(is_lasting) {
                 items.extend(

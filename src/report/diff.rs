@@ -53,17 +53,26 @@ pub fn compare(old: &Report, new: &Report) -> Difference {
             _ => continue,
         };
         has_regressed |= change != Change::Mended && after.is_some_and(|after| after.status == Status::Fail);
-        let place = fresh.map(|subject| format!(" at {subject}")).unwrap_or_default();
+        let gone = before.filter(|_| change == Change::Mended).and_then(|before| first_not_in(before, after));
+        let place = match (gone, fresh) {
+            (Some(subject), _) => format!(", no longer at {subject}"),
+            (None, fresh) => fresh.map(|subject| format!(" at {subject}")).unwrap_or_default(),
+        };
         changes.push((
             change,
             one_line(&format!("  {id}: {} -> {}{place}. {rule}", name(old, id), name(new, id))),
         ));
     }
     changes.sort_by_key(|(change, _)| *change);
-    let mut lines = vec![
-        format!("old: {} {}", old.verdict.name(), old.provenance()),
-        format!("new: {} {}", new.verdict.name(), new.provenance()),
-    ];
+    let heading = |age, report: &Report| {
+        format!(
+            "{age}: {} {}\n     {}",
+            report.verdict.name(),
+            report.provenance(),
+            one_line(&report.summary)
+        )
+    };
+    let mut lines = vec![heading("old", old), heading("new", new)];
     for group in changes.chunk_by(|a, b| a.0 == b.0) {
         lines.push(format!(
             "\n{} ({})",

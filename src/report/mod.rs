@@ -114,9 +114,11 @@ impl Outcome {
         let mut lines = Vec::new();
         for (index, example) in self.examples.iter().take(examples).enumerate() {
             let place = example.location.as_ref().map(|at| format!("{}:{}:{}", at.file, at.line, at.column));
-            lines.push(("at", place.unwrap_or_else(|| example.subject.clone())));
-            lines.push(("expected", example.expected.clone()));
-            lines.push(("actual", example.actual.clone()));
+            let (expected, actual) = (example.expected.clone(), example.actual.clone());
+            lines.extend(match place {
+                Some(place) => [("at", place), ("problem", actual), ("help", expected)],
+                None => [("at", example.subject.clone()), ("expected", expected), ("actual", actual)],
+            });
             if let Some(proof) = example.exchange.as_ref().filter(|_| index == 0) {
                 lines.extend([("sent", proof.request.clone()), ("received", proof.response.clone())]);
             }

@@ -2,11 +2,12 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Outcome, Report, Status, Verdict};
+use super::{Outcome, Report, SnapshotStatus, Status, Verdict};
 use crate::text::{clip, inert, one_line};
 
 const MAX_LINE: usize = 420;
 const MAX_DIFF_LINES: usize = 60;
+const MAX_NEW_LINES: usize = 6;
 const DIM: Style = Style::new().dimmed();
 
 fn paint(color: AnsiColor, text: &str) -> String {
@@ -30,7 +31,8 @@ pub fn render(report: &Report, verbose: bool) -> String {
     for snapshot in report.snapshot_news() {
         let color = if snapshot.has_drifted() { AnsiColor::Red } else { AnsiColor::Yellow };
         lines.extend([String::new(), paint(color, &one_line(&snapshot.headline()))]);
-        lines.extend(diff_lines(&snapshot.diff, verbose));
+        let usual = if snapshot.status == SnapshotStatus::New { MAX_NEW_LINES } else { MAX_DIFF_LINES };
+        lines.extend(diff_lines(&snapshot.diff, if verbose { usize::MAX } else { usual }));
     }
     if verbose {
         lines.push(String::new());
@@ -110,8 +112,7 @@ fn in_brief(outcome: &Outcome, label: &str) -> Vec<String> {
     lines
 }
 
-fn diff_lines(diff: &str, verbose: bool) -> Vec<String> {
-    let shown = if verbose { usize::MAX } else { MAX_DIFF_LINES };
+fn diff_lines(diff: &str, shown: usize) -> Vec<String> {
     let colored = diff.lines().take(shown).map(one_line).map(|line| match line.chars().next() {
         Some('+') => format!("| {}", paint(AnsiColor::Green, &line)),
         Some('-') => format!("| {}", paint(AnsiColor::Red, &line)),

@@ -164,9 +164,7 @@ impl<'a> Audit<'a> {
             self.verify(entry, &stop),
             self.client.near_misses(entry, self.reads_directories, turn)
         );
-        // Where a method fails on what exists, its answers about what does not show nothing more.
-        let is_telling = |miss: &&crate::transcript::Exchange| miss.error_code() != Some(-32601);
-        misses.iter().filter(is_telling).for_each(|miss| check::files::near_miss(ledger, miss));
+        misses.iter().for_each(|miss| check::files::near_miss_unless_unimplemented(ledger, miss));
         got.filter(|_| is_unlike)
     }
 
@@ -250,11 +248,7 @@ impl<'a> Audit<'a> {
         let unknown = stream::iter(prefixes).map(async |prefix| {
             self.client.about("skills/get", &format!("{prefix}/{INVENTED}/SKILL.md")).await
         });
-        let judge = async |get: crate::transcript::Exchange| {
-            (get.error_code() != Some(-32601))
-                .then(|| check::files::near_miss(self.ledger(), &get))
-                .unwrap_or(())
-        };
+        let judge = async |get| check::files::near_miss_unless_unimplemented(self.ledger(), &get);
         unknown.buffer_unordered(self.client.context.limits.concurrency).for_each(judge).await;
         tokio::join!(self.resources(listing), self.cursors_again(listing));
     }

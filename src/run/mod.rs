@@ -10,20 +10,20 @@ pub use server::sample;
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use indicatif::ProgressBar;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::finding::Ledger;
 use crate::fixture::Skill;
-use crate::probe::Context;
+use crate::probe::{Context, opening};
 use crate::report::{GateCell, Policy, Report, SnapshotOutcome};
 use crate::scenario::{Probe, Scenario};
 use crate::snapshot::Snapshots;
 use crate::spec::{self, Party, Profile, Requirement, Revision};
 use crate::target::{HostDriver, PackageHost, Target};
-use crate::text::count;
+use crate::text::{count, shell_word};
 use crate::transport::Limits;
 use crate::{check, runtime};
 
@@ -173,6 +173,16 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// With several callers, a refused token must be told by its caller's name.
+    async fn sign_in_each_caller(&self) -> Result<()> {
+        let Target::Accounts(accounts) = &self.plan.reach.target else { return Ok(()) };
+        for account in accounts.iter().filter(|_| accounts.len() > 1) {
+            let opened = opening::open(&account.endpoint, self.context).await;
+            opened.with_context(|| format!("the caller {}", account.name))?.0.end_session().await;
+        }
+        Ok(())
+    }
+
     /// Returns what a snapshot of the scenario would hold.
     async fn scenario(&self, scenario: &Scenario) -> Result<Option<Value>> {
         match scenario.profile {
@@ -206,6 +216,7 @@ pub async fn execute_until(
             grid: &grid,
             skipped: &skipped,
         };
+        run.sign_in_each_caller().await?;
         for scenario in plan.scenarios.iter().filter(|scenario| plan.can_run(scenario)) {
             session.progress.set_message(scenario.name.clone());
             let observed = Box::pin(run.scenario(scenario)).await?;
@@ -243,8 +254,14 @@ pub async fn execute_until(
         .iter()
         .any(|scenario| scenario.probe == Probe::Generated && plan.can_run(scenario))
         .then_some(plan.seed);
-    let summary =
+    let mut summary =
         format!("Ran {}. {}", count(finished - skipped.borrow().len(), "scenario"), verified(ledger));
+    if let Some(folder) = plan.snapshots.as_ref().and_then(|store| store.folder.as_ref())
+        && snapshots.iter().any(SnapshotOutcome::has_drifted)
+    {
+        let folder = shell_word(&folder.to_string_lossy());
+        summary += &format!(" To take the .snap.new files: skillproof snapshot accept --snapshots {folder}");
+    }
     let report = Report {
         seed,
         summary,

@@ -56,6 +56,9 @@ impl Target {
 
     pub fn describe(&self) -> String {
         match self {
+            Self::Reference(Setup { fault: Some(fault), .. }) => {
+                format!("the reference server with {}", fault.name)
+            }
             Self::Reference(_) => "the reference server".into(),
             Self::Launch(command) | Self::Driver(command) => command.clone(),
             Self::Accounts(accounts) => match &accounts[0].endpoint {

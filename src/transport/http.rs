@@ -269,7 +269,7 @@ fn intercepted(request: &Request, answer: &Answer, media: Option<&str>) -> Optio
             .get(header::WWW_AUTHENTICATE)
             .map(|value| format!(" (WWW-Authenticate: {})", String::from_utf8_lossy(value.as_bytes())));
         Some(format!(
-            "HTTP {status}: the server wants other credentials{}. Supply them with --header 'Authorization: Bearer TOKEN', SKILLPROOF_TOKEN or --token-command",
+            "HTTP {status}: the server wants other credentials{}. Supply them with --header 'Authorization: Bearer TOKEN', SKILLPROOF_TOKEN, --token-command or a caller's settings",
             challenge.unwrap_or_default()
         ))
     } else if matches!(status, 502 | 504) && !has_response {

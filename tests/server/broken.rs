@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::support::{Folder, itself};
 
 macro_rules! broken {
-    ($($test:ident: $fault:literal on $($transport:ident)+ says $words:literal;)*) => {$(
+    ($($test:ident: $fault:literal on $($transport:ident)and+, says $words:literal;)*) => {$(
         #[test]
         fn $test() {
             $(ends_with_a_report($fault, stringify!($transport), $words);)+
@@ -15,21 +15,21 @@ macro_rules! broken {
 }
 
 broken! {
-    silence: "silent" on http stdio says "no complete answer within 1s";
-    silent_reads: "silent-reads" on http stdio says "no complete answer within 1s";
-    a_drip: "drip" on http stdio says "no complete answer within 1s";
-    an_endless_body: "endless-body" on http stdio says "larger than the limit of 2 MiB";
-    endless_events: "endless-events" on http says "limit of 1000 events";
-    an_endless_log: "endless-log" on stdio says "no complete answer within 1s";
-    a_cut_connection: "cut-connection" on http says "the connection was cut";
-    a_process_that_dies: "cut-connection" on stdio says "exit status: 2";
-    a_page_from_a_proxy: "proxy-page" on http says "a proxy answered";
-    a_login_page: "login-page" on http says "an HTML page";
-    lasting_429: "always-busy" on http says "stays busy (HTTP 429)";
-    deep_json: "deep-json" on http stdio says "deeper than the limit of 128";
-    endless_cursors: "endless-cursors" on http stdio says "skills/list has not ended";
-    endless_skills: "endless-skills" on http stdio says "skills/list has not ended";
-    an_endless_directory: "endless-directory" on http stdio says "not ended";
+    silence: "silent" on http and stdio, says "no complete answer within 1s";
+    silent_reads: "silent-reads" on http and stdio, says "no complete answer within 1s";
+    a_drip: "drip" on http and stdio, says "no complete answer within 1s";
+    an_endless_body: "endless-body" on http and stdio, says "larger than the limit of 2 MiB";
+    endless_events: "endless-events" on http, says "limit of 1000 events";
+    an_endless_log: "endless-log" on stdio, says "no complete answer within 1s";
+    a_cut_connection: "cut-connection" on http, says "the connection was cut";
+    a_process_that_dies: "cut-connection" on stdio, says "exit status: 2";
+    a_page_from_a_proxy: "proxy-page" on http, says "a proxy answered";
+    a_login_page: "login-page" on http, says "an HTML page";
+    lasting_429: "always-busy" on http, says "stays busy (HTTP 429)";
+    deep_json: "deep-json" on http and stdio, says "deeper than the limit of 128";
+    endless_cursors: "endless-cursors" on http and stdio, says "skills/list has not ended";
+    endless_skills: "endless-skills" on http and stdio, says "skills/list has not ended";
+    an_endless_directory: "endless-directory" on http and stdio, says "not ended";
 }
 
 fn ends_with_a_report(fault: &str, transport: &str, words: &str) {

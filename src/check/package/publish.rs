@@ -46,7 +46,10 @@ pub fn wrongly_refused(at: At, skill: &Skill, receipt: &Receipt) {
     } else {
         "pkg.layout.3"
     };
+    let metadata = skill.frontmatter.as_ref().and_then(|fields| fields["metadata"].as_object());
     match &skill.validity {
+        // The guide asks for a map of strings, so a host may refuse any other.
+        _ if metadata.is_some_and(|members| !members.values().all(Value::is_string)) => {}
         Validity::Open(question) => at.doubt(
             rule,
             format_args!("a publish, though the specs leave open {question}"),

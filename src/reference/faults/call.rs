@@ -113,7 +113,11 @@ impl Call<'_> {
     }
 
     pub fn last_page(&self, method: &str, change: impl FnOnce(&mut Value)) -> Outgoing {
-        self.result(method, |page| page.get("nextCursor").is_none().then(|| change(page)).unwrap_or_default())
+        self.result(method, |page| {
+            if page.get("nextCursor").is_none() {
+                change(page)
+            }
+        })
     }
 
     pub fn capabilities(&self, change: impl FnOnce(&mut Value)) -> Outgoing {

@@ -107,6 +107,9 @@ pub const FAULTS: &[Fault] = &[
         c.one_file(|file| file["digest"] = text(&file["digest"]).to_uppercase().replace("SHA", "sha").into())
     }),
     wire("stale-digest", "skills.manifest.digest-matches", |c| c.one_file(wrong_digest)),
+    wire("every-digest-stale", "skills.manifest.digest-matches", |c| {
+        manifests(c, |files| each(files).for_each(wrong_digest))
+    }),
     wire("stale-binary-digest", "skills.manifest.digest-matches", |c| {
         manifests(c, |files| each(files).filter(|file| is_at(file, ".png")).for_each(wrong_digest))
     }),

@@ -170,7 +170,10 @@ impl Run<'_> {
     async fn play(&self, scenario: &Scenario, cast: &Cast, venues: &[Venue<'_>]) -> Result<Option<Value>> {
         let mut observed = serde_json::Map::new();
         match scenario.probe {
-            Probe::Doors => observed = scoping::doors(cast, self.context, None).await?,
+            Probe::Doors => {
+                observed = scoping::doors(cast, self.context, None).await?;
+                scoping::discount_if_nothing_could_leak(cast, self.context.ledger);
+            }
             Probe::Packages => observed = self.packages(cast).await?,
             Probe::Interleave => self.interleave(cast).await?,
             _ => {

@@ -102,6 +102,19 @@ pub async fn doors(
     Ok(observed)
 }
 
+/// A host that serves everything to everyone keeps each door shut on a package that does not exist.
+pub(super) fn discount_if_nothing_could_leak(cast: &Cast, ledger: &Ledger) {
+    const RULES: [&str; 2] = ["pkg.scope.1", "mcp.cache.access-control"];
+    let exists = |package| cast.callers.iter().any(|caller| caller.sees.contains(package));
+    if !cast.is_known && !cast.callers.iter().flat_map(|caller| &caller.never_sees).any(exists) {
+        RULES.into_iter().for_each(|id| ledger.tally(id, |tally| tally.passes = 0));
+        ledger.untested(
+            RULES,
+            "Needs --driver, or a caller with a `never-sees` package that another caller sees.",
+        );
+    }
+}
+
 impl Run<'_> {
     /// Audits each package against its published files or, with existing accounts, each caller's listing.
     pub(super) async fn packages(&self, cast: &Cast) -> Result<Map<String, Value>> {

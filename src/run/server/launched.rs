@@ -47,8 +47,9 @@ impl Run<'_> {
         ] {
             scope::stays_inside(ledger, &client.about("resources/read", &format!("{root}/{climb}")).await);
         }
-        for directory in client.visit(before, survey::reads_directories(&opening)).await.directories {
-            check::directories::check(ledger, before, &directory);
+        let visit = client.visit(before, survey::reads_directories(&opening)).await;
+        for directory in &visit.directories {
+            check::directories::check(ledger, before, directory);
         }
         ledger.not_applicable(
             ["skills.dir.empty"],
@@ -59,7 +60,10 @@ impl Run<'_> {
         let (get, after) = client.get(&before.uri).await;
         listing::got(ledger, &get, after.as_ref(), "skills.get.implemented");
         let read = client.read(&format!("{root}/rewritten.md"), false).await;
-        if let Some(after) = &after {
+        // A digest that was wrong from the start is another rule's finding.
+        let was_right = visit.content("rewritten.md").map(|content| content.digest)
+            == before.file("rewritten.md").and_then(|file| file.digest);
+        if let Some(after) = after.as_ref().filter(|_| was_right) {
             check::files::is_current(ledger, before, after, "rewritten.md", &read);
         }
 

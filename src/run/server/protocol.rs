@@ -57,6 +57,9 @@ impl<'a> Server<'a> {
         }
         // On stdio an error may come without an id, so only one question is open at a time.
         let (mut own, mut answers) = (None::<Client>, Vec::new());
+        // A process may take a request without a version for a legacy opening, and then stay on that lane.
+        let mut questions: Vec<_> = questions.collect();
+        questions.sort_by_key(|question| question.request.lane != self.survey.lane);
         for question in questions {
             let is_usable =
                 |client: &Client| !matches!(&client.transport, Transport::Stdio(stdio) if stdio.has_ended());
