@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 use regex::Regex;
 use serde_json::Value;
@@ -87,13 +87,8 @@ impl Snapshots {
                 .transpose()?,
             None => BUILT_IN.get_file(&file).and_then(|file| file.contents_utf8()).map(str::to_owned),
         };
-        let Some(contents) = contents else { return Ok(None) };
-        // insta reads only from a path, and would take a byte order mark for an older format.
-        let copy = tempfile::Builder::new().suffix(".snap").tempfile()?;
-        std::fs::write(&copy, contents.trim_start())?;
-        let snapshot = insta::Snapshot::from_file(copy.path())
-            .map_err(|error| anyhow!("{file} is not an insta snapshot: {error}"))?;
-        Ok(snapshot.as_text().map(|text| text.to_string().trim().to_owned()))
+        // What is no snapshot differs from every snapshot, and so is offered a replacement.
+        contents.map(|contents| Ok(body_of(&contents)?.unwrap_or(contents))).transpose()
     }
 
     /// Our snapshots in the folder that are none of these.
@@ -143,6 +138,19 @@ impl Snapshots {
             .iter()
             .fold(text.to_owned(), |text, pattern| pattern.replace_all(&text, MASK).into_owned())
     }
+}
+
+fn body_of(snapshot: &str) -> Result<Option<String>> {
+    let trimmed: String = snapshot.trim().lines().map(|line| format!("{}\n", line.trim_end())).collect();
+    // insta would take anything else for an older format, and say so on stderr.
+    if !trimmed.starts_with("---\n") {
+        return Ok(None);
+    }
+    // insta reads only from a path.
+    let copy = tempfile::Builder::new().suffix(".snap").tempfile()?;
+    std::fs::write(&copy, trimmed)?;
+    let parsed = insta::Snapshot::from_file(copy.path()).ok();
+    Ok(parsed.and_then(|parsed| Some(parsed.as_text()?.to_string().trim().to_owned())))
 }
 
 /// The names and paths of our files with this ending, in name order.

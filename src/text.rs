@@ -59,9 +59,18 @@ pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T> {
     from_yaml(&read(path)?).with_context(|| path.display().to_string())
 }
 
-/// Adds the nearest known name to serde's complaint about an unknown field or variant.
+/// serde's complaint without Rust's words, and with the nearest known name for an unknown field or variant.
 pub fn with_suggestion(error: &dyn Display) -> anyhow::Error {
-    let message = error.to_string();
+    const PLAIN_WORDS: [(&str, &str); 6] = [
+        ("expected f64", "expected a number"),
+        ("expected a sequence", "expected a list in [ ]"),
+        ("invalid u32", "expected a whole number"),
+        ("cannot deserialize null into string; use Option<String>", "expected some text"),
+        ("<input>:", ""),
+        ("error: line", "line"),
+    ];
+    let message =
+        PLAIN_WORDS.iter().fold(error.to_string(), |message, (theirs, ours)| message.replace(theirs, ours));
     let complaint = ["unknown field", "unknown variant"].iter().find_map(|start| message.split_once(start));
     let line = complaint.and_then(|(_, rest)| rest.lines().next()).unwrap_or_default();
     let mut words = line.split(['`', ',', ' ']).filter(|word| !word.is_empty());

@@ -38,7 +38,7 @@ pub fn execute(args: Args) -> Result<()> {
             None => {
                 let several: Vec<_> = spec::catalogue()
                     .iter()
-                    .filter(|requirement| super::run::matches(id, requirement.id))
+                    .filter(|requirement| super::select::matches(id, requirement.id))
                     .collect();
                 match spec::lookup(id) {
                     Err(_) if !several.is_empty() => explain::in_brief(several),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::output::OutputArgs;
+use super::select;
 use super::target::{self, TargetArgs};
 use crate::fuzz::{self, Campaign, Saved};
 use crate::runtime;
@@ -75,10 +76,11 @@ pub async fn execute(args: Args) -> Result<u8> {
         cases: cases.map_or(if time.is_some() { u32::MAX } else { DEFAULT_CASES }, NonZeroU32::get),
         sequences: args.sequences.or(config.sequences).unwrap_or(usual_sequences),
         time: time.or(cases.is_none().then_some(DEFAULT_TIME)),
-        shard: target::shard(args.shard.as_deref().or(config.shard.as_deref()))?,
+        shard: select::shard(args.shard.as_deref().or(config.shard.as_deref()))?,
         save: args.save.or(config.save).unwrap_or("skillproof-failures".into()),
         target_flags,
         replay: args.replay.as_deref().map(Saved::read).transpose()?,
     };
+    output.refuse_partial_baseline(campaign.shard.count > 1 || campaign.replay.is_some())?;
     output.deliver(&fuzz::execute(&campaign, &policy, runtime::progress("starting")).await)
 }

@@ -87,6 +87,7 @@ pub async fn execute(args: Args) -> Result<u8> {
     let profile = args.profile.or(settings.profile).unwrap_or_default();
     let only = if args.only.is_empty() { settings.only } else { args.only };
     let scope = Scope::new(profile, &only)?;
+    output.refuse_partial_baseline(!only.is_empty())?;
     let seconds = Some(args.timeout.or(config.timeout).unwrap_or(DEFAULT_TIMEOUT));
     let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= MAX_TIMEOUT);
     let timeout =

@@ -1,11 +1,13 @@
 //! The command line, and its exit codes.
 
 mod explain;
+mod folders;
 mod fuzz;
 mod host;
 mod lint;
 mod output;
 pub mod run;
+mod select;
 mod selftest;
 mod serve;
 mod target;

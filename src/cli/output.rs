@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 
 use crate::config::Config;
@@ -89,6 +89,15 @@ fn report_file(text: &str) -> Result<(Format, PathBuf)> {
 }
 
 impl Output {
+    /// A baseline of part of a run would drop the entries of the rest.
+    pub fn refuse_partial_baseline(&self, is_partial: bool) -> Result<()> {
+        ensure!(
+            !is_partial || self.write_baseline.is_none(),
+            "--write-baseline needs a whole run, without --only or --shard"
+        );
+        Ok(())
+    }
+
     /// Prints and writes the report, and returns the exit code.
     pub fn deliver(&self, report: &Report) -> Result<u8> {
         print(&report.render(self.format, self.verbose));

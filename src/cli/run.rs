@@ -1,20 +1,19 @@
 //! `skillproof run`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
-use wildmatch::WildMatch;
 
 use super::output::{Output, OutputArgs};
-use super::target::{self, TargetArgs, flag};
-use crate::fixture::{Skill, Validity};
+use super::target::{TargetArgs, flag};
+use super::{folders, select};
 use crate::report::Policy;
 use crate::run::{self, Plan};
 use crate::snapshot::Snapshots;
 use crate::spec::{Profile, Revision};
 use crate::target::Target;
-use crate::{frontmatter, publish, runtime, scenario, text};
+use crate::{runtime, scenario};
 
 #[derive(clap::Parser)]
 #[command(after_help = "\
@@ -22,7 +21,7 @@ Examples:
   skillproof run --url https://example.com/mcp --token-command 'my-cli print-token'
   skillproof run --stdio 'python server.py' --expect skills/
   skillproof run --launch 'node server.mjs {dir} {port}' --report html=report.html
-  skillproof run --url http://localhost:3000/mcp --snapshots snapshots --expected-failures baseline.yaml")]
+  skillproof run --stdio ./server --snapshots snapshots --expected-failures baseline.yaml")]
 pub struct Args {
     /// [default: package for the reference server, --driver and configured callers; or else skills]
     #[arg(long, ignore_case = true)]
@@ -110,8 +109,12 @@ impl Args {
         if let Some(uri) = plan.named_skills.iter().find(|uri| !uri.ends_with("/SKILL.md")) {
             bail!("--skill takes the URI of a SKILL.md, such as {}/SKILL.md", uri.trim_end_matches('/'));
         }
-        plan.expected =
-            self.expect.as_ref().or(config.expect.as_ref()).map(|folder| expected(folder)).transpose()?;
+        plan.expected = self
+            .expect
+            .as_ref()
+            .or(config.expect.as_ref())
+            .map(|folder| folders::expected(folder))
+            .transpose()?;
         ensure!(
             plan.expected.is_none() || matches!(plan.reach.target, Target::Accounts(_)),
             "--expect goes with --url or --stdio"
@@ -129,7 +132,7 @@ impl Args {
             // Only the built-in scenarios have built-in snapshots.
             plan.scenarios
                 .iter_mut()
-                .filter(|scenario| scenario.name.starts_with("user/"))
+                .filter(|scenario| !scenario.is_built_in())
                 .for_each(|scenario| scenario.snapshot = None);
         }
         let redactions = config
@@ -145,25 +148,12 @@ impl Args {
         });
 
         let all = plan.scenarios.len();
-        narrow(&mut plan, if self.only.is_empty() { &config.only } else { &self.only })?;
-        let shard = target::shard(self.shard.as_deref().or(config.shard.as_deref()))?;
-        let runnable: Vec<_> = plan
-            .scenarios
-            .iter()
-            .filter(|scenario| plan.can_run(scenario))
-            .map(|scenario| scenario.name.clone())
-            .collect();
-        ensure!(
-            shard.count == 1 || shard.count as usize <= runnable.len(),
-            "--shard can split this run at most {} ways",
-            runnable.len()
-        );
-        if shard.count > 1 {
-            plan.scenarios.retain(|scenario| {
-                runnable.iter().zip(1..).any(|(name, number)| *name == scenario.name && shard.has(number))
-            });
-        }
+        let only = if self.only.is_empty() { &config.only } else { &self.only };
+        select::narrow(&mut plan, only)?;
+        let shard = select::shard(self.shard.as_deref().or(config.shard.as_deref()))?;
+        select::take_shard(&mut plan, shard)?;
         policy.is_partial = plan.scenarios.len() < all;
+        output.refuse_partial_baseline(policy.is_partial || !only.is_empty())?;
 
         let profile = self.profile.map(|profile| format!("{profile:?}").to_lowercase());
         let paths = [("expect", &self.expect), ("scenarios", &self.scenarios)]
@@ -185,74 +175,4 @@ impl Args {
         );
         Ok((plan, policy, output))
     }
-}
-
-pub fn matches(pattern: &str, name: &str) -> bool {
-    let pattern = pattern.to_lowercase();
-    let last_part = name.rsplit('/').next().unwrap_or(name);
-    [
-        pattern.clone(),
-        format!("{}.*", pattern.trim_end_matches('.')),
-        format!("{}/*", pattern.trim_end_matches('/')),
-    ]
-    .iter()
-    .any(|pattern| WildMatch::new(pattern).matches(name))
-        || WildMatch::new(&pattern).matches(last_part)
-}
-
-/// A pattern picks scenarios or, failing that, the requirements to report.
-fn narrow(plan: &mut Plan, patterns: &[String]) -> Result<()> {
-    let (of_scenarios, of_rules): (Vec<_>, Vec<_>) = patterns
-        .iter()
-        .partition(|pattern| plan.scenarios.iter().any(|scenario| matches(pattern, &scenario.name)));
-    if let Some(unknown) =
-        of_rules.iter().find(|pattern| !plan.scope.iter().any(|rule| matches(pattern, rule.id)))
-    {
-        let names = plan
-            .scenarios
-            .iter()
-            .map(|scenario| scenario.name.as_str())
-            .chain(plan.scope.iter().map(|rule| rule.id));
-        let hint = if unknown.starts_with("pkg") || unknown.starts_with("package") {
-            "; it may need --profile package".into()
-        } else {
-            text::suggestion(unknown, names)
-        };
-        bail!("--only `{unknown}` matches no scenario and no requirement{hint}");
-    }
-    if !of_scenarios.is_empty() {
-        plan.scenarios.retain(|scenario| of_scenarios.iter().any(|pattern| matches(pattern, &scenario.name)));
-    }
-    if !of_rules.is_empty() {
-        plan.scope.retain(|rule| of_rules.iter().any(|pattern| matches(pattern, rule.id)));
-        plan.snapshots = None;
-    }
-    Ok(())
-}
-
-/// The skills in a user's folder. Which are valid is for the publish check to say, since nobody wrote it down.
-fn expected(folder: &Path) -> Result<Vec<Skill>> {
-    let files = super::serve::skills_folder(folder)?;
-    let folders: Vec<_> = files.keys().filter_map(|path| path.strip_suffix("/SKILL.md")).collect();
-    ensure!(!folders.is_empty(), "there is no SKILL.md in {}", folder.display());
-    let describe = |folder: &&str| {
-        let skill_md = String::from_utf8_lossy(&files[&format!("{folder}/SKILL.md")]);
-        let validity = match (publish::check_skill(&files, folder), frontmatter::parse(&skill_md)) {
-            (Err(why), Ok(parsed))
-                if !folder.is_ascii() || parsed.fields.get("name").is_some_and(|name| !name.is_string()) =>
-            {
-                Validity::Open(format!("what a name may be ({why})"))
-            }
-            (Err(why), _) => Validity::Invalid(format!("the format ({why})")),
-            _ if folder.contains('/') => {
-                Validity::Open("whether a skill below another folder is published".into())
-            }
-            (_, Ok(parsed)) if parsed.is_open_to_readings(&skill_md) => {
-                Validity::Open("how its frontmatter is read".into())
-            }
-            _ => Validity::Valid,
-        };
-        Skill { validity, ..Skill::at(&files, "", folder) }
-    };
-    Ok(folders.iter().map(describe).collect())
 }

@@ -41,7 +41,7 @@ pub fn execute(args: Args) -> Result<u8> {
     let unproven = selftest::unproven(&cases);
     let is_chosen = |case: &Case| {
         args.only.iter().any(|pattern| {
-            [case.name, case.purpose(), case.place()].iter().any(|name| super::run::matches(pattern, name))
+            [case.name, case.purpose(), case.place()].iter().any(|name| super::select::matches(pattern, name))
         })
     };
     cases.retain(|case| args.only.is_empty() || is_chosen(case));

@@ -1,12 +1,13 @@
 //! `skillproof serve`.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::fixture::{Files, PackageName, World, below, read_folder};
+use super::folders::{package, skills_folder, skills_of};
+use crate::fixture::{PackageName, World};
 use crate::reference::faults::{self, Setup};
 use crate::reference::package::Host;
 use crate::reference::{Options, Service, http, stdio};
@@ -119,35 +120,4 @@ impl Args {
         skipped.iter().for_each(|why| eprintln!("not served: {}", text::one_line(why)));
         Ok(service)
     }
-}
-
-/// The files of a package, whether the folder is one, holds skills, or is a skill.
-fn package(folder: &Path) -> Result<Files> {
-    let under = |prefix: String| {
-        Ok(read_folder(folder)?
-            .into_iter()
-            .map(|(path, bytes)| (format!("{prefix}/{path}"), bytes))
-            .collect())
-    };
-    if folder.join("SKILL.md").is_file() {
-        under(format!("skills/{}", folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy()))
-    } else if folder.join("package.json").is_file()
-        || (folder.join("skills").is_dir() && !folder.join("skills/SKILL.md").exists())
-    {
-        read_folder(folder)
-    } else {
-        under("skills".into())
-    }
-}
-
-fn skills_of(package: &Files) -> Files {
-    below(package, "skills").map(|(path, bytes)| (path.to_owned(), bytes.clone())).collect()
-}
-
-pub fn skills_folder(folder: &Path) -> Result<Files> {
-    // Only its skills are read from a package, which may hold much else.
-    let skills = folder.join("skills");
-    let is_package =
-        skills.is_dir() && !folder.join("SKILL.md").exists() && !skills.join("SKILL.md").exists();
-    if is_package { read_folder(&skills) } else { Ok(skills_of(&package(folder)?)) }
 }

@@ -9,7 +9,6 @@ use reqwest::Certificate;
 
 use crate::config::{self, Config};
 use crate::fixture::PackageName;
-use crate::fuzz::Shard;
 use crate::reference::faults::{self, Setup};
 use crate::run::Reach;
 use crate::spec::Revision;
@@ -72,19 +71,8 @@ pub fn seconds(text: &str) -> Result<f64, std::num::ParseFloatError> {
 
 pub fn duration(seconds: Option<f64>) -> Result<Option<Duration>> {
     let is_sane = seconds.is_none_or(|seconds| seconds > 0.0 && seconds <= 1e7);
-    ensure!(is_sane, "a time must be more than 0 seconds, and at most 10000000");
+    ensure!(is_sane, "timeout, deadline and time must be more than 0 seconds, and at most 10000000");
     Ok(seconds.map(Duration::from_secs_f64))
-}
-
-pub fn shard(text: Option<&str>) -> Result<Shard> {
-    let Some(text) = text else { return Ok(Shard::WHOLE) };
-    let numbers = text
-        .split_once('/')
-        .and_then(|(index, count)| Some((index.trim().parse().ok()?, count.trim().parse().ok()?)));
-    match numbers {
-        Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
-        _ => bail!("--shard takes K/N with K from 1 to N, not `{text}`"),
-    }
 }
 
 /// " --name value", for a command that repeats this one.
@@ -136,7 +124,16 @@ impl TargetArgs {
             }
             [None, None, None, Some(command)] => Target::Driver(command.clone()),
             [None, None, None, None] => {
-                ensure!(config.callers.is_empty(), "the settings name callers, but no url");
+                // Checking the reference server in place of the user's would be a false pass.
+                let is_for_a_url = !config.callers.is_empty()
+                    || !config.header.is_empty()
+                    || !config.header_env.is_empty()
+                    || config.token_command.is_some()
+                    || config.ca_cert.is_some();
+                ensure!(
+                    is_given || !(is_for_a_url || config.given_file.is_some()),
+                    "the settings name no target: add url, stdio, launch or driver"
+                );
                 let mut setup = Setup::for_fixtures(self.fault.as_deref().map(faults::find).transpose()?);
                 setup.options.revision = revision.unwrap_or_else(Revision::newest);
                 Target::Reference(setup)

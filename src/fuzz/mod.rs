@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use crate::finding::{Certainty, Ledger};
 use crate::fixture::Step;
 use crate::report::{Policy, Report};
-use crate::run::bench::{Attempt, Bench};
+use crate::run::intake::Intake;
 use crate::run::{self, Reach, Session};
 use crate::spec::Profile;
 use crate::target::{Stage, Target};
@@ -146,28 +146,26 @@ impl Fuzzer<'_> {
             Some(host) => Some(Stage::new(host, self.campaign.reach.limits).await?),
             None => None,
         };
-        let bench = match &stage {
+        let intake = match &stage {
             Some(stage) => {
                 stage.take(&Step::CreateUser { user: "alice".into() }).await?;
-                Bench::on_host(stage, "alice").await?
+                Intake::on_host(stage, "alice").await?
             }
-            None => Bench::Launch(
+            None => Intake::Launch(
                 self.campaign.reach.target.launcher().expect("a target that takes no steps is launched"),
             ),
         };
-        let Attempt::Judged(control) = bench.attempt(self.session, &[]).await? else {
-            unreachable!("an empty batch is not split")
-        };
+        let control = intake.attempt(self.session, &[]).await?.findings;
         self.background.replace(control.offended(Certainty::Doubt));
         self.session.ledger.absorb(control);
         if let Some(Saved::Skill { skill, .. }) = &self.campaign.replay {
             self.counts.cases.set(1);
-            return bench.sift_all(self.session, std::slice::from_ref(skill)).await;
+            return intake.sift_all(self.session, std::slice::from_ref(skill)).await;
         }
         if let Some(host) = host {
             self.fuzz_sequences(host).await?;
         }
-        self.fuzz_skills(&bench).await
+        self.fuzz_skills(&intake).await
     }
 
     fn is_out_of_time(&self) -> bool {

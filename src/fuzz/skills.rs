@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use super::{Fuzzer, SHRINK_TIME, Saved, worst};
 use crate::finding::{Certainty, Ledger};
-use crate::fixture::Skill;
+use crate::fixture::{Skill, Validity};
 use crate::generate::{self, Case};
-use crate::run::bench::{Attempt, Bench, split};
+use crate::run::intake::{Attempt, Intake, split};
 
 const ROUND: usize = 1000;
 /// After this many shrunk failures of one requirement, further ones are counted but not hunted down.
@@ -25,7 +25,7 @@ struct Drawn {
 
 struct Hunt<'a> {
     fuzzer: &'a Fuzzer<'a>,
-    bench: &'a Bench<'a>,
+    intake: &'a Intake<'a>,
     /// Requirements whose failures are not hunted.
     known: BTreeSet<&'static str>,
     /// The features of each shrunk failure.
@@ -34,10 +34,10 @@ struct Hunt<'a> {
 }
 
 impl Fuzzer<'_> {
-    pub(super) async fn fuzz_skills(&self, bench: &Bench<'_>) -> Result<()> {
+    pub(super) async fn fuzz_skills(&self, intake: &Intake<'_>) -> Result<()> {
         let mut hunt = Hunt {
             fuzzer: self,
-            bench,
+            intake,
             known: self.background.borrow().clone(),
             muted: Vec::new(),
             found: Vec::new(),
@@ -49,7 +49,7 @@ impl Fuzzer<'_> {
                 Drawn { number, skill: case.skill(number), features: case.features() }
             });
         while !self.is_out_of_time() {
-            let batches = bench.batches(cases.by_ref().take(ROUND), |drawn| &drawn.skill);
+            let batches = intake.batches(cases.by_ref().take(ROUND), |drawn| &drawn.skill);
             if batches.is_empty() {
                 break;
             }
@@ -62,7 +62,7 @@ impl Fuzzer<'_> {
 }
 
 impl Hunt<'_> {
-    /// Returns whether a case was found that shows something by itself.
+    /// Returns whether a case was found that shows something, or is turned down, by itself.
     async fn through(&mut self, mut batch: Vec<Drawn>) -> Result<bool> {
         let Fuzzer { session, counts, campaign, .. } = self.fuzzer;
         let drawn = batch.len();
@@ -78,9 +78,9 @@ impl Hunt<'_> {
             self.found.len()
         ));
         let skills: Vec<_> = batch.iter().map(|drawn| drawn.skill.clone()).collect();
-        let (words, findings) = match self.bench.attempt(session, &skills).await? {
-            Attempt::Refused(words) => (words, None),
-            Attempt::Judged(ledger) => match (worst(&ledger, &self.known), &batch[..]) {
+        let (words, findings) = match self.intake.attempt(session, &skills).await? {
+            Attempt { refusal: Some(words), .. } if batch.len() > 1 => (words, None),
+            Attempt { findings: ledger, refusal } => match (worst(&ledger, &self.known), &batch[..]) {
                 (Some(finding), [drawn]) => {
                     counts.cases.set(counts.cases.get() + 1);
                     return self.shrink(drawn, finding, ledger).await.map(|()| true);
@@ -89,7 +89,7 @@ impl Hunt<'_> {
                 (None, _) => {
                     counts.cases.set(counts.cases.get() + batch.len());
                     session.ledger.absorb(ledger);
-                    return Ok(batch.len() < drawn);
+                    return Ok(batch.len() < drawn || refusal.is_some());
                 }
             },
         };
@@ -99,9 +99,7 @@ impl Hunt<'_> {
         }
         match findings {
             Some(ledger) => self.fuzzer.unexplained.absorb(ledger.offences_only()),
-            None if !is_explained
-                && (batch[0].skill.broken_rule().is_none() || self.fuzzer.is_out_of_time()) =>
-            {
+            None if !is_explained && batch[0].skill.validity == Validity::Valid => {
                 let why = if self.fuzzer.is_out_of_time() {
                     "the time was up before the cause was found"
                 } else {
@@ -137,8 +135,8 @@ impl Hunt<'_> {
             if fails {
                 smallest.0 = case;
             } else if !passing.contains(&skill) {
-                match self.bench.attempt(session, std::slice::from_ref(&skill)).await? {
-                    Attempt::Judged(ledger) if ledger.offended(certainty).contains(id) => {
+                match self.intake.attempt(session, std::slice::from_ref(&skill)).await? {
+                    Attempt { findings: ledger, .. } if ledger.offended(certainty).contains(id) => {
                         (smallest, fails) = ((case, ledger), true)
                     }
                     _ => passing.push(skill),

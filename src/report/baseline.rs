@@ -1,5 +1,6 @@
 //! Known failures, in the YAML layout of the official conformance suite.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -16,11 +17,28 @@ use crate::{spec, text};
 #[serde(deny_unknown_fields)]
 pub struct BaselineFile {
     /// For `run`.
-    server: Option<Vec<String>>,
+    server: Option<Vec<Item>>,
     /// For `host`.
-    client: Option<Vec<String>>,
-    fuzz: Option<Vec<String>>,
-    lint: Option<Vec<String>>,
+    client: Option<Vec<Item>>,
+    fuzz: Option<Vec<Item>>,
+    lint: Option<Vec<Item>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a requirement id, or id:URI")]
+enum Item {
+    Text(String),
+    /// What YAML makes of `id: URI`, with a space after the colon.
+    Pairs(BTreeMap<String, String>),
+}
+
+impl Item {
+    fn texts(self) -> Vec<String> {
+        match self {
+            Self::Text(text) => vec![text],
+            Self::Pairs(pairs) => pairs.into_iter().map(|(id, subject)| format!("{id}:{subject}")).collect(),
+        }
+    }
 }
 
 impl BaselineFile {
@@ -28,7 +46,7 @@ impl BaselineFile {
         Ok(text::read_yaml::<Option<Self>>(path)?.unwrap_or_default())
     }
 
-    fn section(&mut self, command: &str) -> &mut Option<Vec<String>> {
+    fn section(&mut self, command: &str) -> &mut Option<Vec<Item>> {
         match command {
             "host" => &mut self.client,
             "fuzz" => &mut self.fuzz,
@@ -85,7 +103,7 @@ pub struct Baseline(Vec<Entry>);
 impl Baseline {
     pub fn read(path: &Path, command: &str) -> Result<Self> {
         let items = BaselineFile::read(path)?.section(command).take().unwrap_or_default();
-        let entries = items.iter().map(|item| {
+        let entries = items.into_iter().flat_map(Item::texts).map(|item| {
             let (id, subject) =
                 item.split_once(':').map_or((item.as_str(), None), |(id, subject)| (id, Some(subject)));
             Entry { id: id.trim().to_lowercase(), subject: subject.map(|subject| subject.trim().to_owned()) }
@@ -113,14 +131,19 @@ impl Baseline {
             }
         }
         items.sort();
-        *file.section(&report.command) = Some(items);
+        *file.section(&report.command) = Some(items.into_iter().map(Item::Text).collect());
         let mut yaml = String::new();
         for (key, items) in
             [("server", file.server), ("client", file.client), ("fuzz", file.fuzz), ("lint", file.lint)]
         {
             let Some(items) = items else { continue };
             yaml += &format!("{key}:{}\n", if items.is_empty() { " []" } else { "" });
-            yaml.extend(items.into_iter().map(|item| format!("  - {}\n", serde_json::Value::from(item))));
+            yaml.extend(
+                items
+                    .into_iter()
+                    .flat_map(Item::texts)
+                    .map(|item| format!("  - {}\n", serde_json::Value::from(item))),
+            );
         }
         text::write(path, yaml)
     }

@@ -174,7 +174,7 @@ impl Report {
 
 /// Notes first and failures last, where the eye lands.
 pub fn render(report: &Report, verbose: bool) -> String {
-    let mut lines = Vec::new();
+    let mut lines = vec![terminal::heading(report)];
     let mut lesser = BTreeMap::<_, Vec<_>>::new();
     let is_failure = |problem: &&Problem| problem.severity == Severity::Fail && !problem.expected_failure;
     for problem in report.problems().filter(|problem| !is_failure(problem)) {

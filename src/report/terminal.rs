@@ -15,8 +15,12 @@ fn paint(color: AnsiColor, text: &str) -> String {
     format!("{style}{text}{style:#}")
 }
 
+pub(super) fn heading(report: &Report) -> String {
+    format!("{DIM}{}{DIM:#}", report.provenance())
+}
+
 pub fn render(report: &Report, verbose: bool) -> String {
-    let mut lines = vec![format!("{DIM}{}{DIM:#}", report.provenance())];
+    let mut lines = vec![heading(report)];
     for outcome in report.results.iter().filter(|outcome| outcome.fails_the_run()) {
         lines.push(String::new());
         lines.extend(in_full(outcome, &paint(AnsiColor::Red, "FAIL"), verbose));

@@ -1,14 +1,13 @@
 //! Orchestration: takes each scenario to the target, its answers to the checks, and the ledger to a report.
 
 pub mod audit;
-pub mod bench;
+pub mod intake;
 pub mod package;
+mod plan;
 mod server;
+mod session;
 
-pub use server::sample;
-
-use std::cell::{Cell, RefCell};
-use std::time::Duration;
+use std::cell::RefCell;
 
 use anyhow::{Context as _, Result};
 use indicatif::ProgressBar;
@@ -16,149 +15,15 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::finding::Ledger;
-use crate::fixture::Skill;
 use crate::probe::{Context, opening};
 use crate::report::{GateCell, Policy, Report, SnapshotOutcome};
 use crate::scenario::{Probe, Scenario};
-use crate::snapshot::Snapshots;
-use crate::spec::{self, Party, Profile, Requirement, Revision};
-use crate::target::{HostDriver, PackageHost, Target};
+use crate::spec::Profile;
+use crate::target::Target;
 use crate::text::{count, shell_word};
-use crate::transport::Limits;
-use crate::{check, runtime};
-
-/// How to reach a target, and how far to go with it.
-#[derive(Clone)]
-pub struct Reach {
-    pub target: Target,
-    pub limits: Limits,
-    pub deadline: Option<Duration>,
-}
-
-#[derive(Clone)]
-pub struct Plan {
-    pub reach: Reach,
-    pub profile: Profile,
-    pub scenarios: Vec<Scenario>,
-    /// The requirements to report.
-    pub scope: Vec<&'static Requirement>,
-    /// URIs of skills that need not be listed.
-    pub named_skills: Vec<String>,
-    /// What the server was given, if the user says so.
-    pub expected: Option<Vec<Skill>>,
-    /// The existing accounts are on a host that has no flag.
-    pub has_no_flag: bool,
-    pub seed: u64,
-    pub snapshots: Option<Snapshots>,
-    /// The snapshot names of all scenarios, selected or not.
-    pub snapshot_names: Vec<String>,
-}
-
-/// The requirements that a run with this profile reports.
-pub fn scope(profile: Profile) -> Vec<&'static Requirement> {
-    let is_in_profile =
-        |requirement: &&Requirement| profile == Profile::Package || !requirement.id.starts_with("pkg.");
-    spec::catalogue()
-        .iter()
-        .filter(|requirement| matches!(requirement.party, Party::Server | Party::Author))
-        .filter(is_in_profile)
-        .collect()
-}
-
-impl Plan {
-    pub fn new(reach: Reach, profile: Profile) -> Self {
-        let scenarios = crate::scenario::built_in()
-            .into_iter()
-            .filter(|scenario| profile == Profile::Package || scenario.profile == profile)
-            .collect();
-        let (named_skills, expected, has_no_flag, seed, snapshots, snapshot_names) = Default::default();
-        Self {
-            reach,
-            profile,
-            scenarios,
-            scope: scope(profile),
-            named_skills,
-            expected,
-            has_no_flag,
-            seed,
-            snapshots,
-            snapshot_names,
-        }
-    }
-
-    /// Whether this kind of target can show anything in the scenario.
-    pub fn can_run(&self, scenario: &Scenario) -> bool {
-        match scenario.probe {
-            Probe::Load | Probe::Change => self.reach.target.launcher().is_some(),
-            _ => !scenario.changes_the_host() || self.reach.target.takes_steps(),
-        }
-    }
-}
-
-/// What lives as long as a run or a fuzz run, whether or not it is interrupted.
-pub struct Session<'a> {
-    pub reach: &'a Reach,
-    pub ledger: Ledger,
-    pub progress: ProgressBar,
-    halted: Cell<bool>,
-    revision: Revision,
-    driver: OnceCell<HostDriver>,
-}
-
-impl<'a> Session<'a> {
-    pub fn new(reach: &'a Reach, policy: &Policy, progress: ProgressBar) -> Self {
-        let revision = policy.revision.unwrap_or_else(Revision::settled);
-        Self {
-            reach,
-            ledger: Ledger::default(),
-            progress,
-            halted: Cell::new(false),
-            revision,
-            driver: OnceCell::new(),
-        }
-    }
-
-    /// A context whose findings go to `ledger`.
-    pub fn context<'b>(&'b self, ledger: &'b Ledger) -> Context<'b> {
-        Context {
-            ledger,
-            limits: self.reach.limits,
-            revision: self.revision,
-            watch: check::wire::check,
-            halted: &self.halted,
-        }
-    }
-
-    pub fn is_halted(&self) -> bool {
-        self.halted.get()
-    }
-
-    /// The target as a host that takes steps, if it is one.
-    pub async fn package_host(&self) -> Result<Option<PackageHost<'_>>> {
-        Ok(match &self.reach.target {
-            Target::Reference(setup) => Some(PackageHost::Reference(*setup)),
-            Target::Driver(command) => Some(PackageHost::Driver(
-                self.driver.get_or_try_init(|| HostDriver::start(command, self.reach.limits)).await?,
-            )),
-            Target::Accounts(_) | Target::Launch(_) => None,
-        })
-    }
-
-    /// Runs the work until it ends, fails or is interrupted, and has the driver clean up after it.
-    pub async fn supervise(&self, work: impl Future<Output = Result<()>>) {
-        let outcome = runtime::supervise(self.reach.deadline, work).await.flatten();
-        // Once the target has been given up on, what fails next has the same cause.
-        if let Some(error) = outcome.err().filter(|_| !self.is_halted()) {
-            self.ledger.error(error);
-        }
-        if let Some(driver) = self.driver.get()
-            && let Err(error) = runtime::supervise(None, driver.clean_up()).await.flatten()
-        {
-            self.ledger.error(error);
-        }
-        self.progress.finish_and_clear();
-    }
-}
+pub use plan::{Plan, Reach, scope};
+pub use server::sample;
+pub use session::Session;
 
 /// One pass over a plan's scenarios.
 struct Run<'a> {

@@ -51,12 +51,14 @@ impl Tree {
         self
     }
 
-    /// The exit code, and stdout followed by stderr.
+    /// The exit code, and stdout followed by stderr, less the heading with the version.
     fn text(&self, args: &[&str]) -> (i32, String) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_skillproof"));
         let done =
             command.arg("lint").args(args).current_dir(self.0.path()).env("NO_COLOR", "1").output().unwrap();
-        (done.status.code().unwrap(), String::from_utf8([done.stdout, done.stderr].concat()).unwrap())
+        let printed = String::from_utf8([done.stdout, done.stderr].concat()).unwrap();
+        let lines = printed.split_inclusive('\n').skip_while(|line| line.starts_with("skillproof "));
+        (done.status.code().unwrap(), lines.collect())
     }
 
     fn lint(&self, args: &[&str]) -> Linted {

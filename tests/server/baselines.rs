@@ -22,6 +22,7 @@ fn a_baseline_excuses_what_it_names_and_nothing_more() {
     for (entries, code) in [
         (DIGEST.to_owned(), 0),
         (format!("{DIGEST}:skill://one/SKILL.md\n  - {DIGEST}:skill://two/SKILL.md"), 0),
+        (format!("{DIGEST}: skill://one/SKILL.md\n  - {DIGEST}: skill://two/note.md"), 0),
         (format!("{DIGEST}:skill://one/SKILL.md"), 1),
         (format!("{DIGEST}\n  - skills.no-such-rule"), 1),
     ] {

@@ -76,6 +76,15 @@ fn a_failure_shrinks_replays_and_is_the_same_for_one_seed() {
 }
 
 #[test]
+fn a_server_that_will_not_start_on_a_kind_of_skill_gives_one_case_and_no_error() {
+    let picky = format!("! grep -rq ^license: {{dir}} && exec {}", itself("serve {dir} --port {port}"));
+    let folder = Folder::new();
+    let report = folder.report(&["fuzz", "--launch", &picky, "--cases", "150"]);
+    assert_eq!(report.expect(1, &["skills.load.valid-served"]).errors(), [""; 0]);
+    assert!(saved(&folder).iter().all(|case| case["skill"]["frontmatter"]["license"] == "a"));
+}
+
+#[test]
 fn a_scoping_bug_of_three_steps_is_shrunk_to_them() {
     let folder = Folder::new();
     folder

@@ -75,6 +75,16 @@ fn snapshots_checked_out_on_windows_still_match() {
     run(&folder, &[], &[]).expect(0, "0 of 6 snapshots drifted");
 }
 
+#[test]
+fn a_damaged_snapshot_is_offered_a_replacement() {
+    let folder = accepted(&[], &[]);
+    for damaged in ["", "---\n[\n---\n"] {
+        let done = run(folder.write("snapshots/entries.snap", damaged), &[], &[]);
+        assert_eq!(done.expect(1, "snapshot entries has changed").stderr, "");
+        folder.run(&["snapshot", "accept"]).expect(0, "1 snapshot accepted");
+    }
+}
+
 /// The worst status of each requirement that was exercised, and the name of each snapshot.
 fn union(reports: &[Report]) -> BTreeMap<String, &str> {
     let mut all = BTreeMap::new();

@@ -62,7 +62,8 @@ impl Folder {
 
     /// A valid skill below `skills/`, with one supporting file.
     pub fn skill(&self, name: &str, description: &str) -> &Self {
-        let skill_md = format!("---\nname: {name}\ndescription: {}\n---\nBody.\n", Value::from(description));
+        let skill_md =
+            format!("---\nname: \"{name}\"\ndescription: {}\n---\nBody.\n", Value::from(description));
         self.write(&format!("skills/{name}/SKILL.md"), skill_md)
             .write(&format!("skills/{name}/note.md"), "A note.\n")
     }

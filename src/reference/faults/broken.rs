@@ -43,7 +43,11 @@ pub const FAULTS: &[Fault] = &[
     broken("endless-events", |c| {
         if c.is(READ) {
             c.stream(|_| {
-                Framing::Endless(Vec::new(), b"data: {\"method\":\"x\"}\n\n".repeat(100), Duration::ZERO)
+                Framing::Endless(
+                    Vec::new(),
+                    b"data: {\"jsonrpc\":\"2.0\",\"method\":\"x\"}\n\n".repeat(100),
+                    Duration::ZERO,
+                )
             })
         } else {
             c.clean()
@@ -71,5 +75,8 @@ pub const FAULTS: &[Fault] = &[
     }),
     broken("endless-cursors", |c| endless(&c, LIST, "skills", |_| None)),
     broken("endless-skills", |c| endless(&c, LIST, "skills", invented_skill)),
-    broken("endless-directory", |c| endless(&c, DIRECTORY, "resources", |_| None)),
+    broken("endless-directory", |c| {
+        let exists = c.clone().with_params(|params| remove(params, "cursor")).clean().result().is_some();
+        if exists { endless(&c, DIRECTORY, "resources", |_| None) } else { c.clean() }
+    }),
 ];

@@ -9,7 +9,7 @@ use crate::generate;
 use crate::probe::doors::skill_uri;
 use crate::probe::{Client, Listing};
 use crate::run::Run;
-use crate::run::bench::{Bench, audit_package};
+use crate::run::intake::{Intake, audit_package};
 use crate::scenario::{Probe, Scenario};
 use crate::target::Stage;
 
@@ -23,10 +23,10 @@ impl Run<'_> {
             return self.versions(stage, user).await.map(Some);
         }
         let generated = generate::skills(self.plan.seed).take(GENERATED_CASES);
-        let bench = Bench::on_host(stage, user).await?;
+        let intake = Intake::on_host(stage, user).await?;
         match scenario.probe {
-            Probe::Generated => bench.sift_all(self.session, &generated.collect::<Vec<_>>()).await?,
-            _ => bench.sift_all(self.session, &scenario.world.cases).await?,
+            Probe::Generated => intake.sift_all(self.session, &generated.collect::<Vec<_>>()).await?,
+            _ => intake.sift_all(self.session, &scenario.world.cases).await?,
         }
         Ok(None)
     }

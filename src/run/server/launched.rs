@@ -7,7 +7,7 @@ use crate::check::{self, listing};
 use crate::fixture::{Skill, files_of};
 use crate::probe::{Listing, opening, survey};
 use crate::run::Run;
-use crate::run::bench::Bench;
+use crate::run::intake::Intake;
 use crate::scenario::Scenario;
 use crate::target::Launcher;
 
@@ -19,7 +19,7 @@ impl Run<'_> {
     }
 
     pub(super) async fn load(&self, scenario: &Scenario) -> Result<()> {
-        Bench::Launch(self.launcher()).sift_all(self.session, &scenario.world.cases).await
+        Intake::Launch(self.launcher()).sift_all(self.session, &scenario.world.cases).await
     }
 
     /// Climbs out of a skill, then rewrites one of its files and deletes another under the running server.

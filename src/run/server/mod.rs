@@ -141,6 +141,16 @@ impl<'a> Run<'a> {
             Probe::Questions | Probe::QuestionsApart => Some(server.ask(scenario).await?),
             Probe::FreshConnection => server.fresh_connection().await.map(|()| None)?,
             Probe::Legacy => Some(server.legacy_lane().await?),
+            // That a method is not served at all is another rule's finding.
+            Probe::Request
+                if scenario.is_built_in()
+                    && scenario
+                        .request
+                        .as_ref()
+                        .is_some_and(|literal| server.survey.request(&literal.method).is_none()) =>
+            {
+                None
+            }
             Probe::Request => Some(super::package::literal(&server.client, scenario, true).await),
             Probe::Load => self.load(scenario).await.map(|()| None)?,
             Probe::Change => self.change().await.map(|()| None)?,

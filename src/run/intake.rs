@@ -20,23 +20,23 @@ pub const ANCHOR: &str = "skillproof-anchor";
 
 const BATCH_SIZE: usize = 100;
 
-pub enum Bench<'a> {
+pub enum Intake<'a> {
     Launch(Launcher<'a>),
     Host { stage: &'a Stage<'a>, package: PackageName, holds_only_the_anchor: Cell<bool> },
 }
 
-pub enum Attempt {
-    Judged(Ledger),
-    /// The target turned down a batch of several skills with these words, so the batch must be split.
-    Refused(String),
+pub struct Attempt {
+    pub findings: Ledger,
+    /// The words with which the target turned the batch down. For several skills, nothing has been judged yet.
+    pub refusal: Option<String>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Intake<'a> {
     pub async fn on_host(stage: &'a Stage<'a>, user: &str) -> Result<Self> {
         stage.take(&Step::SetFlag { user: user.into(), on: true }).await?;
         Ok(Self::Host {
             stage,
-            package: PackageName::new(user, "bench"),
+            package: PackageName::new(user, "intake"),
             holds_only_the_anchor: Cell::new(false),
         })
     }
@@ -99,17 +99,17 @@ impl<'a> Bench<'a> {
         };
         excuse_our_skills(&ledger);
         ensure!(ledger.errors().is_empty(), "{}", ledger.errors().join("; "));
-        Ok(refusal.map_or(Attempt::Judged(ledger), Attempt::Refused))
+        Ok(Attempt { findings: ledger, refusal })
     }
 
     async fn sift(&self, session: &Session<'_>, skills: &[Skill]) -> Result<()> {
         match self.attempt(session, skills).await? {
-            Attempt::Judged(ledger) => session.ledger.absorb(ledger),
-            Attempt::Refused(words) => {
+            Attempt { refusal: Some(words), .. } if skills.len() > 1 => {
                 for part in split(skills, |skill| skill, &words) {
                     Box::pin(self.sift(session, &part.into_iter().cloned().collect::<Vec<_>>())).await?;
                 }
             }
+            Attempt { findings, .. } => session.ledger.absorb(findings),
         }
         Ok(())
     }
@@ -152,15 +152,16 @@ async fn launch(
         Ok(())
     };
     match (audit.await.map_err(anyhow::Error::downcast::<DidNotStart>), skills) {
-        (Ok(()), _) => {}
-        (Err(Ok(ended)), []) => return Err(ended.into()),
-        (Err(Ok(ended)), [skill]) => {
-            as_written::absent(ledger.about(&skill.folder), skill, &last_lines(&ended.0))
+        (Ok(()), _) => Ok(None),
+        (Err(Ok(ended)), []) => Err(ended.into()),
+        (Err(Ok(DidNotStart(words))), _) => {
+            if let [skill] = skills {
+                as_written::absent(ledger.about(&skill.folder), skill, &last_lines(&words));
+            }
+            Ok(Some(words))
         }
-        (Err(Ok(ended)), _) => return Ok(Some(ended.0)),
-        (Err(Err(other)), _) => return Err(other),
+        (Err(Err(other)), _) => Err(other),
     }
-    Ok(None)
 }
 
 /// The first line and the last ones, which in a stack trace say the most.
@@ -202,14 +203,12 @@ async fn publish_valid(
     let written = with_anchor(skills);
     let files = files_of(&written);
     let receipt = stage.publish(package, &files).await?;
-    match skills {
-        _ if receipt.published => {}
-        [] => anyhow::bail!("a package with one plain skill was refused: {}", receipt.message),
-        [skill] => {
-            return Ok(None)
-                .inspect(|_| publish::wrongly_refused(ledger.about(&skill.folder), skill, &receipt));
+    if !receipt.published {
+        ensure!(!skills.is_empty(), "a package with one plain skill was refused: {}", receipt.message);
+        if let [skill] = skills {
+            publish::wrongly_refused(ledger.about(&skill.folder), skill, &receipt);
         }
-        _ => return Ok(Some(receipt.message)),
+        return Ok(Some(receipt.message));
     }
     publish::accepted(ledger.about(&package.to_string()), &written, &receipt);
     ["pkg.layout.2", "pkg.layout.3"]

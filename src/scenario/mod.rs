@@ -1,10 +1,10 @@
 //! Scenario files: who asks what. What is right is decided in `check`.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+mod load;
 
-use anyhow::{Context, Result, bail, ensure};
-use include_dir::{Dir, include_dir};
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -13,8 +13,10 @@ use serde_json::{Map, Value};
 use crate::fixture::{Step, World};
 use crate::spec::{self, Lane, Profile};
 use crate::text;
+pub use load::{built_in, built_in_fixture, from_folder};
 
-static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+/// What the name of a user's scenario begins with.
+const OWN_PREFIX: &str = "user/";
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -178,64 +180,6 @@ fn in_order<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, V
     deserializer.deserialize_map(Members)
 }
 
-pub fn built_in_fixture(name: &str) -> Result<World> {
-    let Some(file) = BUILT_IN.get_file(format!("fixtures/{name}.yaml")) else {
-        let names = BUILT_IN
-            .get_dir("fixtures")
-            .into_iter()
-            .flat_map(Dir::files)
-            .filter_map(|file| file.path().file_stem()?.to_str());
-        bail!("there is no fixture `{name}`{}", text::suggestion(name, names));
-    };
-    text::from_yaml(file.contents_utf8().context("a fixture is UTF-8")?)
-}
-
-/// The skills profile's scenarios, then the package profile's.
-pub fn built_in() -> Vec<Scenario> {
-    let mut files: Vec<_> = ["skills", "package"]
-        .into_iter()
-        .filter_map(|folder| BUILT_IN.get_dir(folder))
-        .flat_map(Dir::files)
-        .collect();
-    files.sort_by_key(|file| (file.path().starts_with("package"), file.path()));
-    let parse = |file: &include_dir::File| {
-        let name = file.path().with_extension("").to_string_lossy().replace('\\', "/");
-        Scenario::parse(&name, file.contents_utf8().unwrap_or_default(), built_in_fixture)
-            .unwrap_or_else(|error| panic!("{name}: {error:#}"))
-    };
-    files.into_iter().map(parse).collect()
-}
-
-/// The scenarios in a user's folder, at any depth. Their fixtures come from its `fixtures/`, or are built in.
-pub fn from_folder(folder: &Path) -> Result<Vec<Scenario>> {
-    let fixture = |name: &str| {
-        let path = folder.join(format!("fixtures/{name}.yaml"));
-        if path.exists() { World::read(&path) } else { built_in_fixture(name) }
-    };
-    let mut scenarios = Vec::new();
-    for entry in ignore::WalkBuilder::new(folder)
-        .standard_filters(false)
-        .follow_links(true)
-        .sort_by_file_path(Ord::cmp)
-        .build()
-    {
-        let path =
-            entry.with_context(|| format!("cannot read the scenarios in {}", folder.display()))?.into_path();
-        let is_yaml = path
-            .extension()
-            .is_some_and(|suffix| suffix.eq_ignore_ascii_case("yaml") || suffix.eq_ignore_ascii_case("yml"));
-        if is_yaml && !path.starts_with(folder.join("fixtures")) {
-            let name = format!("user/{}", path.strip_prefix(folder)?.with_extension("").display());
-            scenarios.push(
-                Scenario::parse(&name, &text::read(&path)?, fixture)
-                    .with_context(|| path.display().to_string())?,
-            );
-        }
-    }
-    ensure!(!scenarios.is_empty(), "there is no .yaml scenario in {}", folder.display());
-    Ok(scenarios)
-}
-
 impl Scenario {
     fn parse(name: &str, yaml: &str, fixture: impl Fn(&str) -> Result<World>) -> Result<Self> {
         let mut scenario: Self = text::from_yaml(yaml)?;
@@ -306,6 +250,10 @@ impl Scenario {
             }
         }
         Ok(())
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        !self.name.starts_with(OWN_PREFIX)
     }
 
     /// Whether it has to change a package host, which existing accounts cannot.

@@ -1,0 +1,113 @@
+//! The listing as a whole: its entries against each other, against `resources/list`, and its cursors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+
+use super::Audit;
+use crate::check::{self, listing};
+use crate::probe::visit::is_directory;
+use crate::probe::{INVENTED, Listing, Pages, uri};
+
+const MAX_SUSPECTS: usize = 100_000;
+
+impl Audit<'_> {
+    /// Judges the listing as a whole, and `resources/list` against it.
+    pub async fn cross_check(&self, listing: &Listing) {
+        if self.client.context.halted.get() {
+            return;
+        }
+        if !self.is_package_host {
+            listing::unique_names(self.ledger(), listing);
+        }
+        for inner in &listing.entries {
+            for outer in listing.around(inner.root()) {
+                let fresh = match listing::uncovered(outer, inner) {
+                    Some(_) => self.client.get(&outer.uri).await.1.zip(self.client.get(&inner.uri).await.1),
+                    None => None,
+                };
+                let (outer, inner) = fresh.as_ref().map_or((outer, inner), |(outer, inner)| (outer, inner));
+                listing::nested(self.ledger(), outer, inner);
+            }
+        }
+        let prefixes: BTreeSet<_> =
+            listing.entries.iter().filter_map(|entry| Some(entry.root().rsplit_once('/')?.0)).collect();
+        let unknown = stream::iter(prefixes).map(async |prefix| {
+            self.client.about("skills/get", &format!("{prefix}/{INVENTED}/SKILL.md")).await
+        });
+        let judge = async |get| check::files::near_miss_unless_unimplemented(self.ledger(), &get);
+        unknown.buffer_unordered(self.client.context.limits.concurrency).for_each(judge).await;
+        tokio::join!(self.resources(listing), self.cursors_again(listing));
+    }
+
+    async fn resources(&self, listing: &Listing) {
+        let mut suspects: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        let mut pages = Pages::new(self.client, "resources/list", json!({}));
+        let mut suspected = 0;
+        while let Some((page, resources)) = pages.next("resources").await {
+            for (resource, uri) in resources
+                .iter()
+                .filter(|resource| !is_directory(resource))
+                .filter_map(|resource| Some((resource, resource["uri"].as_str()?)))
+            {
+                let at = self.ledger().on(page).about(uri).showing(resource);
+                for entry in listing.around(uri) {
+                    match uri::inside(entry.root(), uri) {
+                        Some(path) if path == "SKILL.md" => check::resources::skill_md(at, entry, resource),
+                        Some(path) if entry.omits(&path) && suspected < MAX_SUSPECTS => {
+                            suspected += 1;
+                            suspects.entry(&entry.uri).or_default().push(path);
+                        }
+                        Some(path) if entry.file(&path).is_some() => at.pass("skills.manifest.complete"),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        listing::paging(
+            self.ledger(),
+            "resources/list",
+            &pages.finish(),
+            "mcp.resources.list",
+            "mcp.resources.list",
+        );
+        let confirm = async |(skill, paths): (&str, Vec<String>)| {
+            let (get, Some(fresh)) = self.client.get(skill).await else { return };
+            for path in paths.iter().filter(|path| fresh.omits(path)) {
+                check::files::omitted(
+                    self.ledger().on(&get).about(&format!("{}/{}", fresh.root(), uri::encode(path))),
+                    path,
+                    "resources/list has it",
+                );
+            }
+        };
+        stream::iter(suspects).for_each_concurrent(self.client.context.limits.concurrency, confirm).await;
+    }
+
+    async fn cursors_again(&self, listing: &Listing) {
+        let page = async |cursor: &str| {
+            let page = self.client.call("skills/list", json!({"cursor": cursor})).await;
+            (
+                page.result()
+                    .and_then(|result| result["skills"].as_array())
+                    .map(|items| Listing::fingerprint(items)),
+                page,
+            )
+        };
+        let again = async |(cursor, first): &(String, u64)| {
+            let (second, exchange) = page(cursor).await;
+            // If the catalogue has changed since, two calls in a row still agree.
+            let is_stable = second.is_some() && (second == Some(*first) || page(cursor).await.0 == second);
+            self.ledger().on(&exchange).check(
+                "mcp.page.stable",
+                is_stable,
+                "the page that this cursor gave before",
+                format_args!("{} that differs", exchange.outcome()),
+            );
+        };
+        stream::iter(&listing.cursors)
+            .for_each_concurrent(self.client.context.limits.concurrency.min(4), again)
+            .await;
+    }
+}
