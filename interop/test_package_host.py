@@ -42,6 +42,7 @@ GATE_IGNORES_DECLARATION = ("mcp.mjs", " && declares;", ";")
 GATE_IGNORES_FLAG = ("mcp.mjs", "hasFlag && ", "")
 ECHOES_TOKEN = ("mcp.mjs", "name: 'package-host'", "name: `echo-${user.token}`")
 NO_SETTLE_TIME = ("driver.mjs", "flag.delayMs + SETTLE_MARGIN_MS", "0")
+SLOW_SIGN_UP = ("driver.mjs", "tokens.set(user, token);", "await new Promise((go) => setTimeout(go, 4000));")
 SCOPE_AND_GATE = ["--only", "scope-*", "--only", "gate-cells"]
 BUGS = {
     "pending shares show": (PENDING_SHARES_SHOW, "pkg.scope.1"),
@@ -151,6 +152,15 @@ def test_the_host_passes_through_its_driver_and_is_left_as_it_was(tmp_path):
     assert steps[-1] == {"op": "cleanup", "users": created}
     table = PAGE.read_text().partition("| `op` |")[2].partition("\n\n")[0]
     assert {step["op"] for step in steps} == set(re.findall(r"(?m)^\| `(.+?)`", table))
+
+
+def test_a_deadline_during_a_step_still_cleans_up(tmp_path):
+    with running() as url:
+        slow = driver(url, folder=patched(tmp_path, SLOW_SIGN_UP))
+        code, found = report("run", "--driver", slow, "--deadline", 3, env=ADMIN)
+        assert users_on(url) == []
+    [error] = found["errors"]
+    assert code == 3 and "deadline" in error
 
 
 def test_a_driver_ends_the_host_that_it_started():
