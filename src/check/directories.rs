@@ -6,6 +6,7 @@ use super::{files, listing, resources, shown};
 use crate::finding::{Evidence, Ledger};
 use crate::probe::visit::{Directory, is_directory};
 use crate::probe::{Entry, Manifest, uri};
+use crate::transcript::Exchange;
 
 pub fn check(ledger: &Ledger, entry: &Entry, directory: &Directory) {
     let prefix = if directory.path.is_empty() { String::new() } else { format!("{}/", directory.path) };
@@ -13,8 +14,9 @@ pub fn check(ledger: &Ledger, entry: &Entry, directory: &Directory) {
     let below = entry.files().iter().filter_map(|file| file.path.strip_prefix(&prefix));
     let due: BTreeMap<_, _> =
         below.map(|rest| rest.split_once('/').map_or((rest, false), |(name, _)| (name, true))).collect();
+    let is_unknown_method = directory.paging.refused.as_ref().and_then(Exchange::error_code) == Some(-32601);
     let rule = match () {
-        () if prefix.is_empty() => "skills.dir.implemented",
+        () if prefix.is_empty() || is_unknown_method => "skills.dir.implemented",
         () if due.is_empty() && entry.manifest != Manifest::Dynamic => "skills.dir.empty",
         () => "skills.dir.every-directory",
     };

@@ -115,7 +115,7 @@ impl Hunt<'_> {
         Ok(is_explained)
     }
 
-    /// Shrinks for as long as the same requirement fails as badly.
+    /// Shrinks for as long as the same requirement fails as badly, and never into another kind of case.
     async fn shrink(
         &mut self,
         drawn: &Drawn,
@@ -134,7 +134,7 @@ impl Hunt<'_> {
             let mut fails = skill == smallest.0.skill(drawn.number);
             if fails {
                 smallest.0 = case;
-            } else if !passing.contains(&skill) {
+            } else if !case.strays_from(&smallest.0) && !passing.contains(&skill) {
                 match self.intake.attempt(session, std::slice::from_ref(&skill)).await? {
                     Attempt { findings: ledger, .. } if ledger.offended(certainty).contains(id) => {
                         (smallest, fails) = ((case, ledger), true)

@@ -280,6 +280,12 @@ impl Case {
         if has(Layout::Crlf) { text.replace('\n', "\r\n") } else { text }
     }
 
+    /// Whether this has an oddity that the other lacks. If so, a failure of it may have another cause.
+    pub fn strays_from(&self, other: &Self) -> bool {
+        let is_odd = |feature: &String| !feature.starts_with("short ") && !feature.starts_with("style ");
+        self.features().difference(&other.features()).any(is_odd)
+    }
+
     /// What sets the case apart. One that has all the features of a shrunk failure would only repeat it.
     pub fn features(&self) -> BTreeSet<String> {
         let odd = |kind: &str, text: &str| {
