@@ -19,6 +19,8 @@ install_peers() {
     [ -d "$folder/node_modules" ] || npm ci --silent --prefix "$folder" || return
   done
 
+  cargo build --quiet --locked --manifest-path interop/rmcp-server/Cargo.toml --target-dir "$PEERS/rmcp" || return
+
   # Debian keeps only its current Chromium, so this one cannot be pinned.
   command -v chromium >/dev/null || {
     apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
@@ -27,5 +29,5 @@ install_peers() {
 
 export PEERS="${PEERS:-$PWD/target/peers}"
 export FAST_AGENT_PYTHON="$PEERS/fast-agent/bin/python"
-export PATH="$PEERS/venv/bin:$PEERS/env/bin:$PEERS/linters/bin:$PATH"
+export PATH="$PEERS/venv/bin:$PEERS/env/bin:$PEERS/linters/bin:$PEERS/rmcp/debug:$PATH"
 install_peers
