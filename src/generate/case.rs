@@ -159,7 +159,7 @@ impl Draft {
                     Layout::Crlf | Layout::Comments | Layout::NoBody | Layout::RuleInBody | Layout::NameLast
                 ) {
                     self.leave_open(
-                        "unknown keys, lists of tools, aliases, byte order marks and blanks after a fence",
+                        "whether unknown keys, lists of tools, aliases, a BOM or blanks after a fence are allowed",
                     );
                 }
             }
