@@ -149,7 +149,7 @@ impl Fuzzer<'_> {
         let intake = match &stage {
             Some(stage) => {
                 stage.take(&Step::CreateUser { user: "alice".into() }).await?;
-                Intake::on_host(stage, "alice").await?
+                Intake::on_host(stage, "alice", self.session).await?
             }
             None => Intake::Launch(
                 self.campaign.reach.target.launcher().expect("a target that takes no steps is launched"),

@@ -2,6 +2,7 @@
 //! up on a target that keeps failing to answer.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
@@ -39,7 +40,7 @@ impl Context<'_> {
 pub struct Client<'a> {
     pub context: Context<'a>,
     pub endpoint: Endpoint,
-    pub transport: Transport,
+    pub transport: Rc<Transport>,
     /// Set if requests travel on the legacy lane.
     pub(super) session: RefCell<Option<Session>>,
     slots: Semaphore,
@@ -49,15 +50,20 @@ pub struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub fn connect(endpoint: &Endpoint, context: Context<'a>) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::over(Rc::new(Transport::open(endpoint, context.limits)?), endpoint, context))
+    }
+
+    /// A client on connections to the endpoint that are open already.
+    pub fn over(transport: Rc<Transport>, endpoint: &Endpoint, context: Context<'a>) -> Self {
+        Self {
             context,
             endpoint: endpoint.clone(),
-            transport: Transport::open(endpoint, context.limits)?,
+            transport,
             session: RefCell::default(),
             slots: Semaphore::new(context.limits.concurrency),
             troubles: Cell::new(0),
             first_timeout: Cell::new(None),
-        })
+        }
     }
 
     /// A new connection, or a new process, of the same server.
@@ -129,7 +135,7 @@ impl<'a> Client<'a> {
         if is_timeout && self.first_timeout.get().is_none() {
             self.first_timeout.set(Some(Instant::now()));
         }
-        let has_ended = matches!(&self.transport, Transport::Stdio(stdio) if stdio.has_ended());
+        let has_ended = matches!(&*self.transport, Transport::Stdio(stdio) if stdio.has_ended());
         let method = Some(exchange.request.method())
             .filter(|method| !method.is_empty())
             .unwrap_or("a malformed request");

@@ -2,16 +2,15 @@
 
 use std::cell::Cell;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::Session;
 use super::audit::{Audit, excuse_our_skills};
-use crate::check::package::{self, publish};
-use crate::check::{self, as_written};
+use super::owner::Owner;
+use crate::check::as_written;
 use crate::finding::Ledger;
 use crate::fixture::{PackageName, Skill, Step, Validity, files_of};
-use crate::probe::doors::skill_uri;
-use crate::probe::{Client, opening, survey};
+use crate::probe::{opening, survey};
 use crate::target::{Launcher, Stage};
 use crate::transport::child::DidNotStart;
 
@@ -22,7 +21,7 @@ const BATCH_SIZE: usize = 100;
 
 pub enum Intake<'a> {
     Launch(Launcher<'a>),
-    Host { stage: &'a Stage<'a>, package: PackageName, holds_only_the_anchor: Cell<bool> },
+    Host { owner: Owner<'a>, package: PackageName, holds_only_the_anchor: Cell<bool> },
 }
 
 pub struct Attempt {
@@ -32,10 +31,10 @@ pub struct Attempt {
 }
 
 impl<'a> Intake<'a> {
-    pub async fn on_host(stage: &'a Stage<'a>, user: &str) -> Result<Self> {
+    pub async fn on_host(stage: &'a Stage<'a>, user: &str, session: &Session<'_>) -> Result<Self> {
         stage.take(&Step::SetFlag { user: user.into(), on: true }).await?;
         Ok(Self::Host {
-            stage,
+            owner: Owner::new(stage, user, session).await?,
             package: PackageName::new(user, "intake"),
             holds_only_the_anchor: Cell::new(false),
         })
@@ -82,16 +81,16 @@ impl<'a> Intake<'a> {
         let ledger = Ledger::default();
         let refusal = match self {
             Self::Launch(launcher) => launch(*launcher, session, &ledger, skills).await?,
-            Self::Host { stage, package, holds_only_the_anchor } => {
+            Self::Host { owner, package, holds_only_the_anchor } => {
                 let broken = skills.first().and_then(|skill| Some((skill, skill.broken_rule()?)));
                 if broken.is_some() && !holds_only_the_anchor.get() {
-                    stage.take(&Step::publish(package, &files_of([&Skill::plain(ANCHOR)]))).await?;
+                    owner.stage.take(&Step::publish(package, &files_of([&Skill::plain(ANCHOR)]))).await?;
                 }
                 let refusal = match broken {
                     Some((skill, rule)) => {
-                        publish_invalid(stage, package, session, &ledger, skill, rule).await.map(|()| None)?
+                        owner.publish_invalid(package, session, &ledger, skill, rule).await.map(|()| None)?
                     }
-                    None => publish_valid(stage, package, session, &ledger, skills).await?,
+                    None => owner.publish_valid(package, session, &ledger, skills).await?,
                 };
                 holds_only_the_anchor.set(broken.is_some() && ledger.offences() == 0);
                 refusal
@@ -127,7 +126,7 @@ pub fn split<'a, T>(batch: &'a [T], skill: impl Fn(&T) -> &Skill, words: &str) -
     singles.into_iter().map(|item| vec![item]).chain((!rest.is_empty()).then_some(rest)).collect()
 }
 
-fn with_anchor(skills: &[Skill]) -> Vec<Skill> {
+pub(super) fn with_anchor(skills: &[Skill]) -> Vec<Skill> {
     [Skill::plain(ANCHOR)].into_iter().chain(skills.iter().cloned()).collect()
 }
 
@@ -169,87 +168,4 @@ fn last_lines(text: &str) -> String {
     let lines: Vec<_> = text.lines().map(str::trim).collect();
     let end = lines[1..].iter().rev().take(4).rev().copied().collect::<Vec<_>>().join(" ");
     format!("{} … {}", lines[0], &end[end.ceil_char_boundary(end.len().saturating_sub(400))..])
-}
-
-/// Audits the package as its owner sees it, for the sake of these rules of the contract.
-pub async fn audit_package(
-    stage: &Stage<'_>,
-    package: &PackageName,
-    session: &Session<'_>,
-    ledger: &Ledger,
-    written: &[Skill],
-    rules: &[&'static str],
-) -> Result<()> {
-    let (audited, prefix) = (Ledger::default(), Some(skill_uri(&stage.real(package), "")));
-    let client = Client::connect(&stage.endpoint(&package.owner).await?, session.context(&audited))?;
-    let listing = Audit { written, prefix, is_package_host: true, ..Audit::new(&client, &session.progress) }
-        .skills()
-        .await;
-    drop(client);
-    let refusal = listing.paging.refused.filter(|_| listing.paging.pages == 0);
-    package::promise(ledger, rules, &package.to_string(), audited);
-    refusal
-        .map_or(Ok(()), |refusal| Err(anyhow::anyhow!("{}", refusal.outcome())))
-        .context("with the flag on, the owner's skills/list was refused")
-}
-
-async fn publish_valid(
-    stage: &Stage<'_>,
-    package: &PackageName,
-    session: &Session<'_>,
-    ledger: &Ledger,
-    skills: &[Skill],
-) -> Result<Option<String>> {
-    let written = with_anchor(skills);
-    let files = files_of(&written);
-    let receipt = stage.publish(package, &files).await?;
-    if !receipt.published {
-        ensure!(!skills.is_empty(), "a package with one plain skill was refused: {}", receipt.message);
-        if let [skill] = skills {
-            publish::wrongly_refused(ledger.about(&skill.folder), skill, &receipt);
-        }
-        return Ok(Some(receipt.message));
-    }
-    publish::accepted(ledger.about(&package.to_string()), &written, &receipt);
-    ["pkg.layout.2", "pkg.layout.3"]
-        .into_iter()
-        .for_each(|rule| ledger.about(&package.to_string()).pass(rule));
-    audit_package(stage, package, session, ledger, &written, &["pkg.uri.1"]).await?;
-    let (client, real) = (
-        Client::connect(&stage.endpoint(&package.owner).await?, session.context(ledger))?,
-        stage.real(package),
-    );
-    check::package::search::check(
-        ledger,
-        "the owner's view",
-        &real,
-        &client.fall_back(&real, &files, false).await,
-    );
-    Ok(None)
-}
-
-async fn publish_invalid(
-    stage: &Stage<'_>,
-    package: &PackageName,
-    session: &Session<'_>,
-    ledger: &Ledger,
-    skill: &Skill,
-    rule: &str,
-) -> Result<()> {
-    let changed = Skill::plain(ANCHOR)
-        .with_file("SKILL.md", &(crate::fixture::plain_skill_md(ANCHOR) + "This must not go live.\n"));
-    let receipt = stage.publish(package, &files_of([&changed, skill])).await?;
-    publish::refused(ledger, skill, rule, &receipt);
-    if !receipt.published {
-        audit_package(
-            stage,
-            package,
-            session,
-            ledger,
-            &with_anchor(std::slice::from_ref(skill)),
-            &["pkg.publish.2"],
-        )
-        .await?;
-    }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod intake;
+mod owner;
 pub mod package;
 mod plan;
 mod server;

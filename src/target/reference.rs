@@ -1,5 +1,8 @@
 //! The reference package host as a target, changed through its own HTTP interface.
 
+use std::cell::RefCell;
+use std::collections::hash_map::{Entry, HashMap};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -26,6 +29,8 @@ pub struct ReferenceHost {
     listening: Listening,
     admin: Address,
     limits: Limits,
+    /// Open connections by user, the admin's under `None`.
+    connections: RefCell<HashMap<Option<String>, Rc<Http>>>,
 }
 
 impl ReferenceHost {
@@ -33,7 +38,19 @@ impl ReferenceHost {
         let host = Host::empty();
         let token = host.registry().token_of(ADMIN).context("a new host has an admin")?;
         let listening = listen(setup.hosting(host)).await?;
-        Ok(Self { admin: signed_in(&listening.url, &token)?, listening, limits })
+        Ok(Self {
+            admin: signed_in(&listening.url, &token)?,
+            listening,
+            limits,
+            connections: RefCell::default(),
+        })
+    }
+
+    fn connection(&self, user: Option<String>, address: &Address) -> Result<Rc<Http>> {
+        Ok(match self.connections.borrow_mut().entry(user) {
+            Entry::Occupied(open) => open.get().clone(),
+            Entry::Vacant(place) => place.insert(Rc::new(Http::new(address, self.limits)?)).clone(),
+        })
     }
 
     pub async fn take(&self, step: &Step, address_of: impl Fn(&str) -> Result<Address>) -> Result<Reply> {
@@ -46,14 +63,14 @@ impl ReferenceHost {
                     ensure!(answer.status().is_redirection(), "the opt-in page answered {}", answer.status());
                 }
                 Action::Api { user, operation, params } => {
-                    let address = user.map_or_else(|| Ok(self.admin.clone()), |user| address_of(&user))?;
+                    let address = user.as_deref().map_or_else(|| Ok(self.admin.clone()), &address_of)?;
                     let arguments = Value::from_iter([("operationId", operation.into()), ("params", params)]);
                     let request = Request::modern(
                         "tools/call",
                         Value::from_iter([("name", "api".into()), ("arguments", arguments)]),
                     );
                     let exchange =
-                        Exchange { answer: Http::new(&address, self.limits)?.send(&request).await, request };
+                        Exchange { answer: self.connection(user, &address)?.send(&request).await, request };
                     let outcome = &exchange.result().with_context(|| exchange.outcome().to_string())?["structuredContent"];
                     match (outcome["error"]["code"].as_str(), &outcome["error"]["message"]) {
                         (Some("checks_failed"), message) => {

@@ -9,7 +9,8 @@ use crate::generate;
 use crate::probe::doors::skill_uri;
 use crate::probe::{Client, Listing};
 use crate::run::Run;
-use crate::run::intake::{Intake, audit_package};
+use crate::run::intake::Intake;
+use crate::run::owner::Owner;
 use crate::scenario::{Probe, Scenario};
 use crate::target::Stage;
 
@@ -23,7 +24,7 @@ impl Run<'_> {
             return self.versions(stage, user).await.map(Some);
         }
         let generated = generate::skills(self.plan.seed).take(GENERATED_CASES);
-        let intake = Intake::on_host(stage, user).await?;
+        let intake = Intake::on_host(stage, user, self.session).await?;
         match scenario.probe {
             Probe::Generated => intake.sift_all(self.session, &generated.collect::<Vec<_>>()).await?,
             _ => intake.sift_all(self.session, &scenario.world.cases).await?,
@@ -44,7 +45,10 @@ impl Run<'_> {
             anyhow::Ok(Some(receipt).filter(|receipt| receipt.published))
         };
         let audit = async |package, skills: &[Skill], rule| {
-            audit_package(stage, package, self.session, ledger, skills, &[rule]).await
+            Owner::new(stage, user, self.session)
+                .await?
+                .audit(package, self.session, ledger, skills, &[rule])
+                .await
         };
         let [notes, bare, keyed, registry] =
             ["notes", "bare", "keyed", "registry"].map(|slug| PackageName::new(user, slug));

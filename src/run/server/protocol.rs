@@ -62,7 +62,7 @@ impl<'a> Server<'a> {
         questions.sort_by_key(|question| question.request.lane != self.survey.lane);
         for question in questions {
             let is_usable =
-                |client: &Client| !matches!(&client.transport, Transport::Stdio(stdio) if stdio.has_ended());
+                |client: &Client| !matches!(&*client.transport, Transport::Stdio(stdio) if stdio.has_ended());
             if scenario.probe == Probe::QuestionsApart && !own.as_ref().is_some_and(is_usable) {
                 own = Some(self.reopen().await?);
             }
@@ -118,7 +118,7 @@ impl<'a> Server<'a> {
         if survey.request("resources/list").is_some() {
             self.same_resources(&fresh).await;
         }
-        if let Transport::Stdio(stdio) = &fresh.transport
+        if let Transport::Stdio(stdio) = &*fresh.transport
             && !stdio.has_ended()
         {
             let has_ended = stdio.ends_on_eof(EXIT_PATIENCE).await;
