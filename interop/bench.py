@@ -120,13 +120,13 @@ def scale() -> None:
 
 def volume() -> None:
     """2 GiB of content, as small and as large files."""
-    for size, files in [(MIB // 4, 16), (7 * MIB, 1)]:
+    for size, files in [(MIB // 32, 250), (MIB // 4, 16), (7 * MIB, 1)]:
         contents = {"txt": (LINE * size).encode()[:size], "bin": random.Random(1).randbytes(size)}
         count = -(-2048 * MIB // (2 * size * files))
         both = {f"{index}.{suffix}": data for index in range(files) for suffix, data in contents.items()}
         with catalogue(count, both) as folder, serving(*hosting(folder, "--port={port}")) as url:
             ours, bare = audit(url, count), walk(url, count)
-        print(f"files of {size / MIB:4} MiB {ours}  {ours.seconds / bare.seconds:.1f} bare walks")
+        print(f"files of {size // 1024:4} KiB {ours}  {ours.seconds / bare.seconds:.1f} bare walks")
 
 
 def failures() -> None:

@@ -149,7 +149,11 @@ impl Http {
             Ok(Err(error)) => return broken(error).into(),
             Err(_) => return self.limits.timed_out().into(),
         };
-        let (status, headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
+        let (status, mut headers) = (response.status().as_u16(), std::mem::take(response.headers_mut()));
+        // Each value points into the connection's buffer, and would keep the body there alive with it.
+        for value in headers.values_mut() {
+            *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
+        }
         let media = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).map(media_type);
         let mut answer = Answer { head: Some((status, headers)), ..Answer::default() };
         let mut body = Body { response, http: self, deadline, length: 0, permit: None };
