@@ -30,7 +30,10 @@ pub fn of_frontmatter(document: &Document) -> Vec<Remark> {
         Remark::at("lint.portable.flow", &node.value, "skills-ref refuses `[…]` and `{…}`", mend)
     }));
     remarks.extend(frontmatter.padded_fence.as_ref().map(|fence| {
-        let message = "FastMCP will not start with a blank after `---`";
+        let message = match frontmatter::fences(source).is_ok_and(|[opening, _]| opening == *fence) {
+            true => "a blank after this `---` stops FastMCP, and makes the TypeScript SDK skip the skill",
+            false => "FastMCP will not start with a blank after `---`",
+        };
         Remark::at("lint.portable.fence", &(fence.start + 3..fence.end), message, "remove the blank")
     }));
     let Ok([opening, closing]) = frontmatter::fences(source) else { return remarks };

@@ -169,3 +169,16 @@ fn a_rule_can_be_waived_unless_that_would_leave_the_skill_unchecked() {
     assert!(code == 2 && text.contains("did you mean `format.name.ascii`?"), "{text}");
     assert_eq!(waive(with("", ""), "skills.limit.files").text(&[]).0, 2);
 }
+
+#[test]
+fn a_padded_fence_names_only_the_implementations_that_it_trips() {
+    for (opening, closing, trips_typescript) in [("--- ", "---", true), ("---", "--- ", false)] {
+        let skill_md = format!("{opening}\nname: a\ndescription: b\n{closing}\n");
+        let (_, text) = Tree::new().file("a/SKILL.md", skill_md).text(&[]);
+        assert_eq!(
+            (text.contains("FastMCP"), text.contains("TypeScript")),
+            (true, trips_typescript),
+            "{text}"
+        );
+    }
+}
