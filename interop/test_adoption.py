@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
-from conftest import ROOT, SKILLPROOF, report, skillproof, with_status
+from binary import ROOT, SKILLPROOF, report, skillproof, with_status
 from servers import serving, write_skill
 
 SERVER = ROOT / "examples/servers/typescript.mjs"

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from conftest import ROOT, SKILLPROOF, skillproof
+from binary import ROOT, SKILLPROOF, skillproof
 from junitparser import JUnitXml
 from servers import serving, write_skill
 

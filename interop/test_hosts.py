@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import ROOT, report, with_status
+from binary import ROOT, report, with_status
 from host_support import FAST_AGENT_PYTHON, INSPECTOR, PAGE, check, row
 
 VERIFICATION = {"host.verify.digest", "host.verify.size", "host.verify.frontmatter"}

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import trustme
-from conftest import SKILLPROOF, report, skillproof, with_status
+from binary import SKILLPROOF, report, skillproof, with_status
 from servers import LOOPBACK, serving
 
 AUTHORITY = trustme.CA()

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import pytest
 import skills_ref
-from conftest import ROOT, report
+from binary import ROOT, report
 
 os.environ.update(FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_TELEMETRY_MODE="off")
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from conftest import ROOT, report, skillproof, with_status
+from binary import ROOT, report, skillproof, with_status
 
 EXAMPLE = ROOT / "examples/package-host"
 PAGE = ROOT / "docs/package-hosts.md"

@@ -7,7 +7,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 import pytest
-from conftest import SKILLPROOF, skillproof, with_status
+from binary import SKILLPROOF, skillproof, with_status
 from junitparser import Error, Failure, JUnitXml, Skipped
 from playwright.sync_api import sync_playwright
 from servers import write_skill

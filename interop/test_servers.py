@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import ROOT, SKILLPROOF, report, with_status
+from binary import ROOT, SKILLPROOF, report, with_status
 from servers import serving, write_skill
 
 SERVERS = {

@@ -1,26 +1,32 @@
-"""What the interop tests share. Source interop/setup.sh first; SKILLPROOF names the binary to test."""
+"""Runs skillproof for the interop tests. Source interop/setup.sh first; SKILLPROOF names the binary to test."""
 
 import json
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SKILLPROOF = os.environ.get("SKILLPROOF", str(ROOT / "target/release/skillproof"))
 
+Report = dict[str, Any]
 
-def skillproof(*args, cwd=ROOT, env=None):
+
+def skillproof(
+    *args: object, cwd: Path = ROOT, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     command = [SKILLPROOF, *map(str, args)]
     env = {**os.environ, **(env or {})}
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=600, check=False)
 
 
-def report(*args, **options):
+def report(*args: object, cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> tuple[int, Report]:
     """The exit code and the JSON report of a command."""
-    done = skillproof(*args, "--format", "json", **options)
+    done = skillproof(*args, "--format", "json", cwd=cwd, env=env)
     assert done.stdout, done.stderr
     return done.returncode, json.loads(done.stdout)
 
 
-def with_status(found, status):
+def with_status(found: Report, status: str) -> list[str]:
     return sorted(result["requirement"] for result in found["results"] if result["status"] == status)
