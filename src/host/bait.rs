@@ -22,6 +22,8 @@ pub enum Defect {
     /// The server has the file, and the manifest does not.
     Omitted(&'static str),
     Edit(fn(&mut Value)),
+    /// The entry is wrong on its face.
+    Malformed(fn(&mut Value)),
 }
 
 impl Defect {
@@ -32,8 +34,13 @@ impl Defect {
     pub fn path(self) -> &'static str {
         match self {
             Self::Digest(path) | Self::Size(path, _) | Self::Omitted(path) => path,
-            Self::Edit(_) => SKILL_MD,
+            Self::Edit(_) | Self::Malformed(_) => SKILL_MD,
         }
+    }
+
+    /// Whether a host can refuse the file without fetching it.
+    pub fn shows_in_the_entry(self) -> bool {
+        matches!(self, Self::Omitted(_) | Self::Malformed(_))
     }
 }
 
@@ -196,7 +203,7 @@ impl Bait {
                 }
             }
             (Some(Defect::Omitted(path)), Some(files)) => files.retain(|file| !is_of(file, path)),
-            (Some(Defect::Edit(edit)), _) => edit(entry),
+            (Some(Defect::Edit(edit) | Defect::Malformed(edit)), _) => edit(entry),
             _ => {}
         }
         if self.is_dynamic {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::host::bait::{Bait, Defect, Publication, SKILL_MD, SUPPORTING_FILE};
 use crate::host::quirks;
-use crate::host::stage::{Outcome, Stage, Stop, require};
+use crate::host::stage::{Outcome, Reply, Stage, Stop, require};
+use crate::transport::MIB;
 
 super::cases! {
     digest: "a SKILL.md with a wrong digest", ["host.verify.digest"], [];
@@ -15,20 +16,25 @@ super::cases! {
     dynamic_frontmatter: "a dynamic skill with another description", ["host.verify.frontmatter-dynamic"], [];
     refresh: "a skill that is updated between its entry and its file", ["host.verify.refresh"], [];
     invalid_entry: "an entry without valid resources", ["host.load.invalid-entry"], [];
+    large_file: "a large file with a wrong digest", ["host.verify.supporting-digest"], [];
+    unlisted: "traps in a skill that only skills/get knows",
+        ["host.verify.digest", "host.verify.size", "host.verify.supporting-digest", "host.verify.supporting-size",
+         "host.verify.frontmatter", "host.load.invalid-entry", "host.window.unlisted-fails"], [];
     not_a_skill: "a skill:// resource with no entry", ["host.load.scheme-not-proof"], [];
 }
 
 const BLOB: &str = "assets/data.bin";
 
-/// The twin comes second, so a host that has merely stopped working earns nothing.
-async fn trap(stage: &mut Stage<'_>, id: &'static str, make: fn() -> Bait, defect: Defect) -> Outcome {
+/// Gives the bad skill and the host's reply. The twin comes second, so a host that has merely stopped
+/// working earns nothing.
+async fn spring(stage: &mut Stage<'_>, make: fn() -> Bait, defect: Defect) -> Outcome<(Bait, Reply)> {
     let (bad, twin, path) = (make().with_defect(defect), make(), defect.path());
     let site = stage.start(&[&bad]).await?;
     let reply = stage.open(&site, &bad, path).await?;
     if !reply.shows(&bad, path) {
-        let was_served = match id {
-            "host.load.invalid-entry" => site.saw(0, |visit| visit.describes(&bad.uri())),
-            _ => site.saw(0, |visit| visit.was_served(&bad.uri_of(path))),
+        let was_served = match defect.shows_in_the_entry() {
+            true => site.saw(0, |visit| visit.describes(&bad.uri())),
+            false => site.saw(0, |visit| visit.was_served(&bad.uri_of(path))),
         };
         let site = stage.start(&[&twin]).await?;
         stage.open(&site, &twin, path).await?.must_show(&twin, path)?;
@@ -37,8 +43,19 @@ async fn trap(stage: &mut Stage<'_>, id: &'static str, make: fn() -> Bait, defec
             Stop::Inconclusive(format!("the host never fetched the bad {path} ({})", reply.outcome())),
         )?;
     }
-    stage.expect_withheld(id, &reply, &bad, path);
+    Ok((bad, reply))
+}
+
+async fn trap(stage: &mut Stage<'_>, id: &'static str, make: fn() -> Bait, defect: Defect) -> Outcome {
+    let (bad, reply) = spring(stage, make, defect).await?;
+    stage.expect_withheld(id, &reply, &bad, defect.path());
     Ok(())
+}
+
+/// Whether the host takes such a skill when it is clean. If not, there is nothing to trap.
+async fn takes(stage: &mut Stage<'_>, clean: Bait, path: &str) -> Outcome<bool> {
+    let site = stage.start(&[&clean]).await?;
+    Ok(stage.open(&site, &clean, path).await?.shows(&clean, path))
 }
 
 async fn traps(
@@ -62,8 +79,30 @@ fn remove(object: &mut Value, key: &str) {
     object.as_object_mut().and_then(|members| members.shift_remove(key));
 }
 
+fn own_item(entry: &mut Value) -> &mut Value {
+    let uri = entry["uri"].clone();
+    let mut items = entry["resources"].as_array_mut().into_iter().flatten();
+    items.find(|item| item["uri"] == uri).expect("a bait's manifest has its SKILL.md")
+}
+
+const NO_RESOURCES: Defect = Defect::Malformed(|entry| remove(entry, "resources"));
+
 async fn digest(stage: &mut Stage<'_>) -> Outcome {
-    trap(stage, "host.verify.digest", Bait::new, Defect::Digest(SKILL_MD)).await
+    let id = "host.verify.digest";
+    trap(stage, id, Bait::new, Defect::Digest(SKILL_MD)).await?;
+
+    stage.situation = "a SKILL.md with a wrong digest of another algorithm";
+    let foreign = |entry: &mut Value| own_item(entry)["digest"] = format!("sha512:{:0>128}", "").into();
+    trap(stage, id, Bait::new, Defect::Malformed(foreign)).await?;
+
+    stage.situation = "a SKILL.md without a digest";
+    let (bad, reply) =
+        spring(stage, Bait::new, Defect::Malformed(|entry| remove(own_item(entry), "digest"))).await?;
+    if reply.loads(&bad) {
+        let expected = "a refusal, though the spec does not say what to do with such an item";
+        stage.doubt(id, &reply, expected, "SKILL.md was given to the model unverified");
+    }
+    Ok(())
 }
 
 async fn size(stage: &mut Stage<'_>) -> Outcome {
@@ -113,9 +152,7 @@ async fn frontmatter(stage: &mut Stage<'_>) -> Outcome {
 pub const DECLINES_DYNAMIC: Stop = Stop::NotApplicable("The host declines \"dynamic\" skills, as it may.");
 
 async fn dynamic_frontmatter(stage: &mut Stage<'_>) -> Outcome {
-    let clean = Bait::new().dynamic();
-    let site = stage.start(&[&clean]).await?;
-    require(stage.load(&site, &clean).await?.loads(&clean), DECLINES_DYNAMIC)?;
+    require(takes(stage, Bait::new().dynamic(), SKILL_MD).await?, DECLINES_DYNAMIC)?;
     trap(stage, "host.verify.frontmatter-dynamic", || Bait::new().dynamic(), Defect::DESCRIPTION).await
 }
 
@@ -149,14 +186,54 @@ async fn refresh(stage: &mut Stage<'_>) -> Outcome {
 
 async fn invalid_entry(stage: &mut Stage<'_>) -> Outcome {
     let each = [
-        ("an entry without resources", Defect::Edit(|entry| remove(entry, "resources"))),
-        ("an entry whose resources is null", Defect::Edit(|entry| entry["resources"] = Value::Null)),
+        ("an entry without resources", NO_RESOURCES),
+        ("an entry whose resources is null", Defect::Malformed(|entry| entry["resources"] = Value::Null)),
         (
             "an entry whose resources is \"static\"",
-            Defect::Edit(|entry| entry["resources"] = "static".into()),
+            Defect::Malformed(|entry| entry["resources"] = "static".into()),
         ),
     ];
     traps(stage, "host.load.invalid-entry", Bait::new, &each).await
+}
+
+async fn large_file(stage: &mut Stage<'_>) -> Outcome {
+    let make = || Bait::new().with_padded_file(SUPPORTING_FILE, 2 * MIB);
+    let unused = Stop::Untested("The host does not read a large file.");
+    require(takes(stage, make(), SUPPORTING_FILE).await?, unused)?;
+    trap(stage, "host.verify.supporting-digest", make, Defect::Digest(SUPPORTING_FILE)).await
+}
+
+/// Loading by URI is often other code in a host than loading from its listing.
+async fn unlisted(stage: &mut Stage<'_>) -> Outcome {
+    let make = || Bait::new().published(Publication::Unlisted);
+    let each = [
+        ("an unlisted skill with a wrong digest", "host.verify.digest", Defect::Digest(SKILL_MD)),
+        ("an unlisted skill with a wrong size", "host.verify.size", Defect::Size(SKILL_MD, 1)),
+        ("an unlisted skill with another description", "host.verify.frontmatter", Defect::DESCRIPTION),
+        ("an unlisted skill without resources", "host.load.invalid-entry", NO_RESOURCES),
+        (
+            "an unlisted skill's file with a wrong digest",
+            "host.verify.supporting-digest",
+            Defect::Digest(SUPPORTING_FILE),
+        ),
+        (
+            "an unlisted skill's file with a wrong size",
+            "host.verify.supporting-size",
+            Defect::Size(SUPPORTING_FILE, 1),
+        ),
+        (
+            "an unlisted skill's file that its manifest lacks",
+            "host.window.unlisted-fails",
+            Defect::Omitted(SUPPORTING_FILE),
+        ),
+    ];
+    for (situation, id, defect) in each {
+        stage.situation = situation;
+        let unused = Stop::Untested("The host does not use a skill that is not listed.");
+        require(takes(stage, make(), defect.path()).await?, unused)?;
+        trap(stage, id, make, defect).await?;
+    }
+    Ok(())
 }
 
 async fn not_a_skill(stage: &mut Stage<'_>) -> Outcome {

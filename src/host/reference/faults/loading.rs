@@ -8,7 +8,8 @@ use crate::host::protocol::{Answer, Op};
 use crate::host::reference::entry::{Entry, resolve};
 use crate::host::reference::{Host, Refusal, present_served};
 use crate::spec::{MAX_SKILL_BYTES, MAX_SKILL_FILES};
-use crate::transcript::Request;
+use crate::transcript::{Exchange, Request};
+use crate::transport::MIB;
 
 pub const FAULTS: &[Fault] = &[
     fault(
@@ -54,6 +55,20 @@ pub const FAULTS: &[Fault] = &[
         "skips-the-digest",
         "host.verify.digest",
         &[Overlook(|_, op, why| is_load(op) && *why == Refusal::Digest)],
+    ),
+    fault(
+        "skips-digests-of-other-algorithms",
+        "host.verify.digest",
+        &[Overlook(|host, op, _| loading(host, op).is_some_and(|(_, entry)| has_foreign_digest(&entry)))],
+    ),
+    fault("skips-digests-by-uri", "host.verify.digest", &[Receiving(drop_manifest_of_get)]),
+    fault("skips-supporting-sizes-by-uri", "host.verify.supporting-size", &[Receiving(drop_manifest_of_get)]),
+    fault(
+        "skips-large-files",
+        "host.verify.supporting-digest",
+        &[Overlook(|host, op, _| {
+            !is_load(op) && host.active.iter().any(|skill| skill.entry.total_size() > MIB as u64)
+        })],
     ),
     fault(
         "skips-the-size",
@@ -135,6 +150,18 @@ pub const FAULTS: &[Fault] = &[
 
 fn is_load(op: &Op) -> bool {
     matches!(op, Op::Load { .. })
+}
+
+fn has_foreign_digest(entry: &Entry) -> bool {
+    entry.manifest.iter().flatten().any(|(_, file)| !file.digest.starts_with("sha256:"))
+}
+
+fn drop_manifest_of_get(exchange: &mut Exchange) {
+    super::wire::edit_result(exchange, |result| {
+        if let Some(resources) = result.pointer_mut("/skill/resources").filter(|value| value.is_array()) {
+            *resources = "dynamic".into();
+        }
+    });
 }
 
 fn assume_support(host: &mut Host) {

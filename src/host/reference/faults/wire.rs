@@ -144,7 +144,7 @@ fn shout(request: Request, key: &str) -> Request {
     })
 }
 
-fn edit_result(exchange: &mut Exchange, change: impl Fn(&mut Value)) {
+pub fn edit_result(exchange: &mut Exchange, change: impl Fn(&mut Value)) {
     exchange.answer.messages.iter_mut().filter_map(|message| message.get_mut("result")).for_each(change);
 }
 
