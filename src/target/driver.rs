@@ -1,5 +1,6 @@
 //! A package host behind a driver: a program that takes steps given as JSON lines.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -70,7 +71,9 @@ pub struct HostDriver {
     program: Mutex<Driver>,
     hello: Hello,
     base: Address,
-    users: std::cell::RefCell<Vec<String>>,
+    users: RefCell<Vec<String>>,
+    /// The name of the last user that was asked for.
+    asked_for: RefCell<String>,
 }
 
 impl HostDriver {
@@ -89,7 +92,13 @@ impl HostDriver {
             );
         }
         let base = Address::new(&hello.url).context("the driver failed at step `hello`")?;
-        Ok(Self { program: program.into(), hello, base, users: Default::default() })
+        Ok(Self {
+            program: program.into(),
+            hello,
+            base,
+            users: RefCell::default(),
+            asked_for: RefCell::default(),
+        })
     }
 
     pub fn can(&self, op: &str) -> bool {
@@ -100,17 +109,13 @@ impl HostDriver {
         Duration::from_millis(self.hello.settle_ms).min(MAX_SETTLE)
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.program.try_lock().is_ok_and(|program| program.has_failed())
-    }
-
     pub async fn take(&self, step: &Step) -> Result<Reply> {
         let mut program = self.program.lock().await;
         match step {
             Step::CreateUser { user } => {
+                self.asked_for.replace(user.clone());
                 let created: NewUser = program.call(step).await?;
-                let name = created.user.unwrap_or_else(|| user.clone());
-                self.users.borrow_mut().push(name.clone());
+                let name = self.remember(&created);
                 let address = created
                     .headers
                     .iter()
@@ -122,17 +127,26 @@ impl HostDriver {
         }
     }
 
+    /// Notes a new user for the clean-up, and gives their name on the host.
+    fn remember(&self, created: &NewUser) -> String {
+        let name = created.user.clone().unwrap_or_else(|| self.asked_for.take());
+        self.users.borrow_mut().push(name.clone());
+        name
+    }
+
     pub async fn clean_up(&self) -> Result<()> {
-        if self.has_failed() {
-            let users = self.users.take();
+        let mut program = self.program.lock().await;
+        // An interrupted step still takes effect, and its answer is the next line.
+        match program.unanswered() {
+            Some("create-user") => drop(program.finish().await.map(|created| self.remember(&created))),
+            Some(_) => drop(program.finish::<IgnoredAny>().await),
+            None => {}
+        }
+        let users = self.users.take();
+        if program.has_failed() {
             ensure!(users.is_empty(), "the driver could not clean up these users: {}", users.join(", "));
             return Ok(());
         }
-        self.program
-            .lock()
-            .await
-            .call(&Framing::Cleanup { users: self.users.take() })
-            .await
-            .map(|IgnoredAny| ())
+        program.call(&Framing::Cleanup { users }).await.map(|IgnoredAny| ())
     }
 }

@@ -1,5 +1,7 @@
 //! Helper programs: drivers that answer one JSON line with another, and commands that print a token.
 
+use std::io::Cursor;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,12 +21,23 @@ pub struct Driver {
     limits: Limits,
     /// After one bad answer the lines may be out of step, so nothing more is believed.
     failure: Option<String>,
+    /// A call can be dropped at any point, by the deadline or Ctrl-C. These let it be finished.
+    unsent: Cursor<Vec<u8>>,
+    unanswered: Option<String>,
 }
 
 impl Driver {
     pub fn start(command: &str, limits: Limits) -> Result<Self> {
         let (child, pipes) = Child::spawn(command, &[])?;
-        Ok(Self { child, stdin: pipes.stdin, stdout: BufReader::new(pipes.stdout), limits, failure: None })
+        Ok(Self {
+            child,
+            stdin: pipes.stdin,
+            stdout: BufReader::new(pipes.stdout),
+            limits,
+            failure: None,
+            unsent: Cursor::default(),
+            unanswered: None,
+        })
     }
 
     pub fn has_failed(&self) -> bool {
@@ -33,26 +46,47 @@ impl Driver {
 
     /// Sends a request whose `op` names the step. Every answer must repeat that `op`.
     pub async fn call<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
+        let request = serde_json::to_value(request)?;
+        self.unsent = Cursor::new(format!("{request}\n").into());
+        self.unanswered = request["op"].as_str().map(Into::into);
+        self.finish().await
+    }
+
+    /// The `op` of a call that was dropped before its answer.
+    pub fn unanswered(&self) -> Option<&str> {
+        self.unanswered.as_deref()
+    }
+
+    /// Waits for the answer to the last call.
+    pub async fn finish<T: DeserializeOwned>(&mut self) -> Result<T> {
         if let Some(failure) = &self.failure {
             bail!("{failure}");
         }
-        let request = serde_json::to_value(request)?;
-        let step = request["op"].as_str().unwrap_or_default();
+        let step = self.unanswered.clone().unwrap_or_default();
         let patience = self.limits.startup_timeout;
-        let outcome = timeout(patience, self.exchange(&request)).await.unwrap_or_else(|_| {
-            Err(anyhow!("no answer within {patience:?} (twice --timeout){}", self.child.last_words()))
+        let outcome = timeout(patience, self.exchange(&step)).await.unwrap_or_else(|_| {
+            Err(anyhow!(
+                "no answer within {patience:?} (twice --timeout; is the output flushed?){}",
+                self.child.last_words()
+            ))
         });
+        self.unanswered = None;
         let failure = |why: &dyn std::fmt::Display| format!("the driver failed at step `{step}`: {why:#}");
         let answer = outcome.map_err(|error| anyhow!(self.failure.insert(failure(&error)).clone()))?;
         if let Some(error) = answer.get("error") {
             bail!(failure(error));
         }
-        T::deserialize(&answer).map_err(|error| anyhow!(self.failure.insert(failure(&error)).clone()))
+        let hint = if step == "hello" {
+            " (a driver for `host` and one for `run` have different protocols)"
+        } else {
+            ""
+        };
+        T::deserialize(&answer).map_err(|error| anyhow!(self.failure.insert(failure(&error) + hint).clone()))
     }
 
-    async fn exchange(&mut self, request: &Value) -> Result<Value> {
+    async fn exchange(&mut self, step: &str) -> Result<Value> {
         // A write fails only if the driver has ended, and the read below then says how.
-        let _ = self.stdin.write_all(format!("{request}\n").as_bytes()).await;
+        let _ = self.stdin.write_all_buf(&mut self.unsent).await;
         loop {
             let line = match read_line(&mut self.stdout, self.limits.max_message).await {
                 Line::Complete(line) if line.trim_ascii().is_empty() => continue,
@@ -61,13 +95,13 @@ impl Driver {
                 Line::End => bail!(self.child.obituary().await),
             };
             let answer = json::parse(&line, self.limits.max_message, &mut Vec::new()).ok();
-            return answer.filter(|answer| answer["op"] == request["op"]).with_context(|| {
+            return answer.filter(|answer| answer["op"] == step).with_context(|| {
                 // Junk at these steps may hold credentials that are not yet known as such.
-                let shown = match request["op"].as_str() {
-                    Some("create-user") => format!("{} bytes", line.len()),
+                let shown = match step {
+                    "create-user" => format!("{} bytes", line.len()),
                     _ => secrets::quote(&String::from_utf8_lossy(&line).trim(), 200),
                 };
-                format!("expected one line of JSON with \"op\":{}, got: {shown}", request["op"])
+                format!("expected one line of JSON with \"op\":\"{step}\", got: {shown}")
             });
         }
     }
