@@ -1,7 +1,7 @@
 //! The files of one skill, held against its manifest.
 
 use super::{refused, served};
-use crate::finding::{At, Ledger};
+use crate::finding::{At, Ledger, Verified};
 use crate::probe::visit::Visit;
 use crate::probe::{Content, Entry, INVENTED, Manifest, Read};
 use crate::spec::Lane;
@@ -50,12 +50,9 @@ pub fn reads(ledger: &Ledger, entry: &Entry, visit: &Visit, is_listed: bool) {
     }
     let is_unverifiable =
         entry.manifest == Manifest::Dynamic || visit.reads.iter().any(|(_, read)| read.asks_for_input());
-    ledger.count(|verified| {
-        verified.skills += u64::from(files == visit.reads.len());
-        verified.unverifiable += u64::from(is_unverifiable);
-        verified.files += files as u64;
-        verified.bytes += bytes;
-    });
+    let digests: Vec<_> = entry.files().iter().map(|file| file.digest).collect();
+    let (skills, unverifiable) = (u64::from(files == visit.reads.len()), u64::from(is_unverifiable));
+    ledger.count((&entry.uri, digests), Verified { skills, files: files as u64, bytes, unverifiable });
 }
 
 fn readable<'a>(ledger: &Ledger, read: &'a Read, rule: &'static str) -> Option<&'a Content> {

@@ -66,7 +66,7 @@ enum Command {
     Snapshot(SnapshotCommand),
     /// Show what broke, what was mended and what is new between two JSON reports
     #[command(
-        after_help = "Exits 1 if a requirement fails that did not, or fails for a new skill.\n\nExample:\n  skillproof diff last-week.json today.json"
+        after_help = "Exits 1 if a requirement fails that did not, or fails for a new skill; else 3 if NEW is incomplete.\n\nExample:\n  skillproof diff last-week.json today.json"
     )]
     Diff { old: PathBuf, new: PathBuf },
     /// Show requirements, and what changed between revisions
@@ -125,7 +125,7 @@ fn execute(command: Command) -> Result<u8> {
         Command::Diff { old, new } => {
             let difference = diff::compare(&diff::read(&old)?, &diff::read(&new)?);
             print(&difference.text);
-            return Ok(difference.has_regressed.into());
+            return Ok(difference.verdict.exit_code());
         }
         Command::Serve(args) => serve::execute(args)?,
         Command::Explain(args) => explain::execute(args)?,

@@ -106,8 +106,12 @@ impl Args {
             .filter_map(|scenario| scenario.snapshot.clone())
             .collect();
         plan.named_skills = [&config.skill[..], &self.skill].concat();
-        if let Some(uri) = plan.named_skills.iter().find(|uri| !uri.ends_with("/SKILL.md")) {
-            bail!("--skill takes the URI of a SKILL.md, such as {}/SKILL.md", uri.trim_end_matches('/'));
+        if let Some(uri) =
+            plan.named_skills.iter().find(|uri| !uri.contains(':') || !uri.ends_with("/SKILL.md"))
+        {
+            let scheme = if uri.contains(':') { "" } else { "skill://" };
+            let root = uri.trim_end_matches("/SKILL.md").trim_end_matches('/');
+            bail!("--skill takes the URI of a SKILL.md, such as {scheme}{root}/SKILL.md");
         }
         plan.expected = self
             .expect

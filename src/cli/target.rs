@@ -248,7 +248,10 @@ async fn account(
 
 fn secret_in(variable: &str) -> Result<String> {
     let value = std::env::var(variable).unwrap_or_default().trim().to_owned();
-    ensure!(!value.is_empty(), "the environment variable {variable} is not set");
+    // Anything else may be the secret itself, typed in the place of its variable.
+    let is_a_name = variable.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+    let shown = if is_a_name { variable } else { "that header-env or token-env names" };
+    ensure!(!value.is_empty(), "the environment variable {shown} is not set");
     secrets::register(&value);
     Ok(value)
 }

@@ -5,6 +5,7 @@ mod evidence;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use rustc_hash::FxHashMap;
 
@@ -59,8 +60,20 @@ impl Tally {
     }
 }
 
-/// What was read and found to match its manifest.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+/// What was read and found to match its manifest. A skill that was verified again counts once.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 pub struct Verified {
     pub skills: u64,
     pub files: u64,
@@ -73,7 +86,8 @@ pub struct Verified {
 pub struct Ledger {
     tallies: RefCell<FxHashMap<&'static str, Tally>>,
     errors: RefCell<Vec<String>>,
-    verified: RefCell<Verified>,
+    /// By a hash of each skill's identity.
+    verified: RefCell<FxHashMap<u64, Verified>>,
     offences: Cell<u64>,
 }
 
@@ -122,8 +136,15 @@ impl Ledger {
         }
     }
 
-    pub fn count(&self, update: impl FnOnce(&mut Verified)) {
-        update(&mut self.verified.borrow_mut());
+    /// Notes how much of one skill was verified.
+    pub fn count(&self, identity: impl Hash, verified: Verified) {
+        self.keep_best(BuildHasherDefault::<DefaultHasher>::new().hash_one(identity), verified);
+    }
+
+    fn keep_best(&self, skill: u64, verified: Verified) {
+        let mut skills = self.verified.borrow_mut();
+        let best = skills.entry(skill).or_default();
+        *best = verified.max(*best);
     }
 
     pub fn absorb(&self, other: Ledger) {
@@ -136,13 +157,7 @@ impl Ledger {
             });
         }
         other.errors.into_inner().into_iter().for_each(|error| self.error(error));
-        let more = other.verified.into_inner();
-        self.count(|verified| {
-            verified.skills += more.skills;
-            verified.files += more.files;
-            verified.bytes += more.bytes;
-            verified.unverifiable += more.unverifiable;
-        });
+        other.verified.into_inner().into_iter().for_each(|(skill, verified)| self.keep_best(skill, verified));
     }
 
     /// The requirements with an offence of at least this certainty.
@@ -177,7 +192,12 @@ impl Ledger {
     }
 
     pub fn verified(&self) -> Verified {
-        self.verified.borrow().clone()
+        self.verified.borrow().values().fold(Verified::default(), |sum, skill| Verified {
+            skills: sum.skills + skill.skills,
+            files: sum.files + skill.files,
+            bytes: sum.bytes + skill.bytes,
+            unverifiable: sum.unverifiable + skill.unverifiable,
+        })
     }
 
     pub fn tally<T>(&self, id: &'static str, update: impl FnOnce(&mut Tally) -> T) -> T {

@@ -112,6 +112,10 @@ pub async fn execute(campaign: &Campaign, policy: &Policy, progress: ProgressBar
         (is_out_of_time, "Stopped when the time was up (see --time).".into()),
         (true, run::verified(ledger)),
         (
+            campaign.replay.is_some() && policy.is_reference,
+            "This was the reference server; to replay against yours, add --launch or --driver.".into(),
+        ),
+        (
             !fuzzer.saved.borrow().is_empty(),
             format!("Saved {} in {}.", count(fuzzer.saved.borrow().len(), "case"), campaign.save.display()),
         ),

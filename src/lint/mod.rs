@@ -1,5 +1,6 @@
 //! `lint`: finds the skills under some paths, and says whether each will publish and load everywhere.
 
+mod baseline;
 mod entry;
 mod faults;
 mod fields;
@@ -17,7 +18,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::config::LintSettings;
-use crate::finding::Ledger;
+use crate::finding::{Ledger, Verified};
 use crate::publish;
 use crate::report::lint::{LintedPackage, LintedSkill, Problem, Severity, SkillStatus, Tree};
 use crate::report::{Policy, Report};
@@ -30,6 +31,7 @@ use skill::Checked;
 pub fn lint(paths: &[PathBuf], settings: &LintSettings, policy: &Policy) -> Result<Report> {
     let waivers = Waivers::new(&settings.waive)?;
     let search = Search::of(paths)?;
+    let policy = &baseline::confine(policy, paths, &search.skills);
     let checked = check_all(&search.skills, &waivers);
     let ledger = Ledger::default();
     search.errors.iter().for_each(|error| ledger.error(error));
@@ -76,13 +78,9 @@ fn conclude(checked: Checked, waivers: &Waivers, ledger: &Ledger, policy: &Polic
     let Checked { path, frontmatter, manifest, mut problems, reach, .. } = checked;
     record(&mut problems, ledger, policy);
     count_passes(Reach::rules(reach), &problems, waivers, ledger);
-    ledger.count(|verified| {
-        verified.skills += 1;
-        for file in manifest.iter().flatten() {
-            verified.files += 1;
-            verified.bytes += file.size;
-        }
-    });
+    let files = manifest.as_deref().unwrap_or_default();
+    let bytes = files.iter().map(|file| file.size).sum();
+    ledger.count(&path, Verified { skills: 1, files: files.len() as u64, bytes, unverifiable: 0 });
     let status = match problems.iter().map(|problem| problem.severity).max() {
         Some(Severity::Fail) => SkillStatus::Fail,
         Some(Severity::Warn) => SkillStatus::Warn,
@@ -97,6 +95,7 @@ fn record(problems: &mut [Problem], ledger: &Ledger, policy: &Policy) {
         if policy.strict && problem.severity == Severity::Warn {
             problem.severity = Severity::Fail;
         }
+        problem.subject = baseline::subject(&problem.subject);
         problem.expected_failure = problem.is_excused_by(policy);
         let id = crate::spec::requirement(&problem.requirement).id;
         ledger.about(&problem.subject).fail(id, &problem.mend, &problem.message);

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::judgement::MAX_SUBJECTS;
-use super::{Report, Status};
+use super::{Outcome, Report, Status};
 use crate::finding::Tally;
 use crate::{spec, text};
 
@@ -60,6 +60,8 @@ impl BaselineFile {
 struct Entry {
     id: String,
     subject: Option<String>,
+    /// The run covers all that the entry excuses, and so can tell that it now passes.
+    is_in_reach: bool,
 }
 
 impl Entry {
@@ -91,10 +93,24 @@ fn is_about_one_skill(id: &str) -> bool {
         "skills.get.matches-list",
         "mcp.resources.uri-syntax",
     ];
-    id.starts_with("format.")
-        || id.starts_with("lint.")
-        || AREAS.contains(&spec::area(id))
-        || RULES.contains(&id)
+    id.starts_with("format.") || AREAS.contains(&spec::area(id)) || RULES.contains(&id)
+}
+
+/// The entries that excuse a failure, as narrowly as will still hold in the next run.
+fn items_for(outcome: &Outcome, report: &Report) -> Vec<String> {
+    let id = &outcome.requirement;
+    let item = |subject: &String| format!("{id}:{subject}");
+    if report.command == "lint" {
+        let problems = report.problems().filter(|problem| problem.requirement == *id);
+        return problems.map(|problem| item(&problem.subject)).collect();
+    }
+    let is_lasting = |subject: &String| {
+        report.command != "fuzz" && is_about_one_skill(id) && subject.contains('/') && !subject.contains(' ')
+    };
+    match outcome.subjects.len() < MAX_SUBJECTS && outcome.subjects.iter().all(is_lasting) {
+        true => outcome.subjects.iter().map(item).collect(),
+        false => vec![id.clone()],
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -102,11 +118,20 @@ pub struct Baseline(Vec<Entry>);
 
 impl Baseline {
     pub fn read(path: &Path, command: &str) -> Result<Self> {
+        ensure!(
+            path.exists(),
+            "there is no baseline {0}; write one with --write-baseline {0}",
+            path.display()
+        );
         let items = BaselineFile::read(path)?.section(command).take().unwrap_or_default();
         let entries = items.into_iter().flat_map(Item::texts).map(|item| {
             let (id, subject) =
                 item.split_once(':').map_or((item.as_str(), None), |(id, subject)| (id, Some(subject)));
-            Entry { id: id.trim().to_lowercase(), subject: subject.map(|subject| subject.trim().to_owned()) }
+            Entry {
+                id: id.trim().to_lowercase(),
+                subject: subject.map(|subject| subject.trim().to_owned()),
+                is_in_reach: true,
+            }
         });
         Ok(Self(entries.collect()))
     }
@@ -114,23 +139,10 @@ impl Baseline {
     /// Replaces the section of the report's command with its failures, and keeps the other sections.
     pub fn write(path: &Path, report: &Report) -> Result<()> {
         let mut file = if path.exists() { BaselineFile::read(path)? } else { BaselineFile::default() };
-        let mut items = Vec::new();
-        for outcome in report.with_status(Status::Fail) {
-            let is_lasting = |subject: &String| {
-                report.command != "fuzz"
-                    && is_about_one_skill(&outcome.requirement)
-                    && subject.contains('/')
-                    && !subject.contains(' ')
-            };
-            if outcome.subjects.len() < MAX_SUBJECTS && outcome.subjects.iter().all(is_lasting) {
-                items.extend(
-                    outcome.subjects.iter().map(|subject| format!("{}:{subject}", outcome.requirement)),
-                );
-            } else {
-                items.push(outcome.requirement.clone());
-            }
-        }
+        let failures = report.with_status(Status::Fail);
+        let mut items: Vec<_> = failures.flat_map(|outcome| items_for(outcome, report)).collect();
         items.sort();
+        items.dedup();
         *file.section(&report.command) = Some(items.into_iter().map(Item::Text).collect());
         let mut yaml = String::new();
         for (key, items) in
@@ -152,6 +164,11 @@ impl Baseline {
         schemars::schema_for!(BaselineFile)
     }
 
+    /// Says which subjects the run covers. `None` stands for all.
+    pub fn confine(&mut self, reaches: impl Fn(Option<&str>) -> bool) {
+        self.0.iter_mut().for_each(|entry| entry.is_in_reach = reaches(entry.subject.as_deref()));
+    }
+
     pub(super) fn excuses(&self, id: &str, subject: &str) -> bool {
         self.0.iter().any(|entry| entry.id == id && entry.covers(subject))
     }
@@ -167,7 +184,10 @@ impl Baseline {
     pub(super) fn stale_entries(&self, id: &str, tally: &Tally) -> Vec<String> {
         let was_exercised = tally.passes > 0 || !tally.offences.is_empty();
         let is_stale = |entry: &&Entry| {
-            entry.id == id && was_exercised && !tally.offences.keys().any(|subject| entry.covers(subject))
+            entry.id == id
+                && entry.is_in_reach
+                && was_exercised
+                && !tally.offences.keys().any(|subject| entry.covers(subject))
         };
         let describe = |entry: &Entry| match &entry.subject {
             Some(subject) => format!("{id} now passes for {subject}; remove the entry"),

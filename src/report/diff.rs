@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{FORMAT_VERSION, Outcome, Report, Status};
+use super::{FORMAT_VERSION, Outcome, Report, Status, Verdict};
 use crate::text::{self, one_line};
 
 pub fn read(path: &Path) -> Result<Report> {
@@ -29,8 +29,8 @@ enum Change {
 
 pub struct Difference {
     pub text: String,
-    /// A requirement fails that did not, or fails for a subject for which it did not.
-    pub has_regressed: bool,
+    /// `Fail` if a requirement fails that did not, or fails for a subject for which it did not.
+    pub verdict: Verdict,
 }
 
 pub fn compare(old: &Report, new: &Report) -> Difference {
@@ -83,7 +83,7 @@ pub fn compare(old: &Report, new: &Report) -> Difference {
     }
     lines.extend(changes.is_empty().then(|| "\nNo requirement changed.".into()));
     lines.extend(new.errors.iter().map(|error| format!("\nThe new run is incomplete: {}", one_line(error))));
-    Difference { text: lines.join("\n") + "\n", has_regressed }
+    Difference { text: lines.join("\n") + "\n", verdict: Verdict::of(has_regressed, &new.errors) }
 }
 
 fn first_not_in<'a>(outcome: &'a Outcome, other: Option<&Outcome>) -> Option<&'a String> {

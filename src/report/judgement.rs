@@ -47,11 +47,7 @@ impl Report {
         let has_failed = self.results.iter().any(Outcome::fails_the_run)
             || self.snapshots.iter().any(SnapshotOutcome::has_drifted)
             || !self.stale_baseline.is_empty();
-        self.verdict = match (has_failed, self.errors.is_empty()) {
-            (true, _) => Verdict::Fail,
-            (false, true) => Verdict::Pass,
-            (false, false) => Verdict::Incomplete,
-        };
+        self.verdict = Verdict::of(has_failed, &self.errors);
         self
     }
 }

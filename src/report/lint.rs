@@ -166,7 +166,7 @@ impl Report {
         Self { results, ..self }
     }
 
-    fn problems(&self) -> impl Iterator<Item = &Problem> {
+    pub(super) fn problems(&self) -> impl Iterator<Item = &Problem> {
         let of_skills = self.skills.iter().flatten().flat_map(|skill| &skill.problems);
         self.tree.iter().flat_map(|tree| &tree.problems).chain(of_skills)
     }

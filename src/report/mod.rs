@@ -57,6 +57,14 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    fn of(has_failed: bool, errors: &[String]) -> Self {
+        match (has_failed, errors) {
+            (true, _) => Self::Fail,
+            (false, []) => Self::Pass,
+            (false, _) => Self::Incomplete,
+        }
+    }
+
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Pass => 0,

@@ -259,7 +259,12 @@ fn broken(error: reqwest::Error) -> Trouble {
     let what = if error.is_connect() { "cannot connect" } else { "the connection was cut" };
     let error = anyhow::Error::from(error.without_url());
     let cause = error.root_cause().to_string();
-    let hint = if cause.contains("certificate") { " (see --ca-cert)" } else { "" };
+    let hints = [
+        ("CaUsedAsEndEntity", " (make the server's own certificate with basicConstraints=CA:FALSE)"),
+        ("certificate", " (see --ca-cert)"),
+        ("InvalidContentType", " (the answer is not TLS; try http://)"),
+    ];
+    let hint = hints.iter().find(|(sign, _)| cause.contains(sign)).map_or("", |(_, hint)| hint);
     Trouble::Closed(format!("{what}: {cause}{hint}"))
 }
 

@@ -122,3 +122,27 @@ fn a_baseline_excuses_only_what_it_names() {
     assert!(code == 0 && text.starts_with("known[format.frontmatter.present]"), "{text}");
     assert_eq!(tree.file("new/SKILL.md", "").text(&["--expected-failures", "known.yaml"]).0, 1);
 }
+
+#[test]
+fn a_baseline_serves_for_part_of_a_tree_however_it_is_named() {
+    let tree = Tree::new().file("all/my old/SKILL.md", "").skill("all/fine");
+    tree.text(&["all", "--write-baseline", "known.yaml"]);
+    let lint = |tree: &Tree, path: &str| tree.text(&[path, "--expected-failures", "known.yaml"]);
+    let absolute = tree.path("all").canonicalize().unwrap();
+    for path in [".", "./all/", "all/fine", "all/fine/SKILL.md", "all/my old", absolute.to_str().unwrap()] {
+        assert_eq!(lint(&tree, path).0, 0, "{path}");
+    }
+    let tree = tree.file("all/my old/SKILL.md", skill_md("my-old", "", ""));
+    assert!(lint(&tree, "all").1.contains("now passes for all/my old/SKILL.md"));
+
+    let tree = Tree::new().skill("all/fine").file("known.yaml", "lint: [format.frontmatter.present]");
+    assert_eq!((lint(&tree, "all/fine").0, lint(&tree, "all").0), (0, 1));
+}
+
+#[test]
+fn a_baseline_of_many_failures_still_catches_a_new_one() {
+    let tree = (0..60).fold(Tree::new(), |tree, number| tree.file(&format!("old-{number}/SKILL.md"), ""));
+    tree.text(&["--write-baseline", "known.yaml"]);
+    assert_eq!(tree.text(&["--expected-failures", "known.yaml"]).0, 0);
+    assert_eq!(tree.file("new/SKILL.md", "").text(&["--expected-failures", "known.yaml"]).0, 1);
+}

@@ -75,5 +75,7 @@ fn diff_shows_what_broke_what_was_mended_and_what_is_new() {
     let done = folder.run(&["diff", "old.json", "new.json"]);
     insta::assert_snapshot!(done.expect(1, "").stdout.split_once("\n\n").unwrap().1);
     folder.run(&["diff", "new.json", "new.json"]).expect(0, "No requirement changed.");
+    folder.run(&["run", "--stdio", "false", "--report", "json=dead.json"]);
+    folder.run(&["diff", "new.json", "dead.json"]).expect(3, "The new run is incomplete");
     folder.run(&["diff", "new.json", "skills/one/note.md"]).expect(2, "is not a report");
 }

@@ -108,6 +108,24 @@ fn a_package_that_a_caller_should_see_must_be_served() {
 }
 
 #[test]
+fn a_hidden_package_that_nobody_sees_is_a_warning() {
+    let report = with_accounts(&[], &CALLERS.replacen("@bob/recipes", "@bob/recipez", 1));
+    let result = report.expect(0, &[]).result("pkg.scope.1");
+    assert_eq!((&result["status"], &result["subjects"][0]), (&"warn".into(), &"@bob/recipez".into()));
+}
+
+#[test]
+fn a_skill_that_is_verified_twice_counts_once() {
+    assert_eq!(with_accounts(&[], CALLERS).json["verified"]["skills"], 2);
+}
+
+#[test]
+fn a_secret_in_the_place_of_its_variable_is_not_printed() {
+    let done = Folder::new().run(&["run", "--url", "http://127.0.0.1:1", "--header-env", "X-Key=abcSECRET1"]);
+    assert!(!done.expect(2, "is not set").stderr.contains("SECRET"));
+}
+
+#[test]
 fn one_token_shows_the_capability_gate_but_earns_no_pass_for_scoping() {
     let folder = Folder::new();
     folder.write("world.yaml", WORLD);

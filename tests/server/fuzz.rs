@@ -96,7 +96,7 @@ fn a_scoping_bug_of_three_steps_is_shrunk_to_them() {
     assert_eq!(steps, ["publish", "share", "revoke", "publish"]);
     let place = format!("skillproof-failures/{}", folder.list("skillproof-failures")[0]);
     folder.run(&["fuzz", "--fault", "revoked-share-returns", "--replay", &place]).expect(1, "pkg.scope.1");
-    folder.run(&["fuzz", "--replay", &place]).expect(0, "PASS");
+    folder.run(&["fuzz", "--replay", &place]).expect(0, "This was the reference server");
 }
 
 #[test]

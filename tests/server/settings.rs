@@ -14,7 +14,7 @@ fn wrong_usage_exits_2_and_says_what_is_wrong() {
         (&["run", "--shard", "4/3"], "K from 1 to N"),
         (&["run", "--report", "pdf=x"], "unknown report format"),
         (&["run", "--timeout", "0"], "more than 0"),
-        (&["run", "--expected-failures", "absent.yaml"], "cannot read absent.yaml"),
+        (&["run", "--expected-failures", "absent.yaml"], "--write-baseline absent.yaml"),
         (&["run", "--shard", "1/2", "--write-baseline", "b.yaml"], "needs a whole run"),
         (&["run", "--config", "/dev/null"], "name no target"),
         (&["fuzz", "--stdio", "x"], "give --launch or --driver"),

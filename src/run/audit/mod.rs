@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 
 use crate::check::{self, as_written, listing};
-use crate::finding::{Certainty, Ledger};
+use crate::finding::{Certainty, Ledger, Verified};
 use crate::fixture::Skill;
 use crate::probe::{Client, Entry, Listing, Manifest};
 
@@ -150,7 +150,7 @@ impl<'a> Audit<'a> {
             r#"a manifest that holds, or "dynamic""#,
             "another manifest at every skills/get, and none that matches the files",
         );
-        self.ledger().count(|verified| verified.unverifiable += 1);
+        self.ledger().count(&entry.uri, Verified { unverifiable: 1, ..Verified::default() });
     }
 
     async fn confirm_differences(&self, earlier: &[Entry]) {

@@ -106,7 +106,19 @@ pub async fn doors(
 pub(super) fn discount_if_nothing_could_leak(cast: &Cast, ledger: &Ledger) {
     const RULES: [&str; 2] = ["pkg.scope.1", "mcp.cache.access-control"];
     let exists = |package| cast.callers.iter().any(|caller| caller.sees.contains(package));
-    if !cast.is_known && !cast.callers.iter().flat_map(|caller| &caller.never_sees).any(exists) {
+    if cast.is_known {
+        return;
+    }
+    let hidden = || cast.callers.iter().flat_map(|caller| &caller.never_sees);
+    if hidden().any(exists) {
+        for package in hidden().filter(|package| !exists(package)) {
+            ledger.about(&package.to_string()).doubt(
+                RULES[0],
+                "a caller who sees this package, since a wrong name in `never-sees` looks like a hidden one",
+                "none does; check the name",
+            );
+        }
+    } else {
         RULES.into_iter().for_each(|id| ledger.tally(id, |tally| tally.passes = 0));
         ledger.untested(
             RULES,
