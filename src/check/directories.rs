@@ -21,17 +21,17 @@ pub fn check(ledger: &Ledger, entry: &Entry, directory: &Directory) {
         () => "skills.dir.every-directory",
     };
     listing::paging(ledger, &directory.uri, &directory.paging, rule, "skills.dir.pagination");
-    let Some(proof) = &directory.proof else { return };
+    let Some(proof) = directory.proof(0) else { return };
     let at = ledger.about(&directory.uri).with(Evidence::Proof(proof));
     let mut seen = BTreeSet::new();
-    for child in &directory.children {
+    for (place, child) in directory.children.iter().enumerate() {
         let Some(child_uri) = child["uri"].as_str() else { continue };
         let Some(name) =
             uri::inside(&directory.uri, child_uri.trim_end_matches('/')).filter(|name| !name.contains('/'))
         else {
             continue;
         };
-        let at = at.about(child_uri);
+        let at = at.about(child_uri).with(Evidence::Proof(directory.proof(place).unwrap_or(proof)));
         match due.get(name.as_str()) {
             Some(true) => {
                 _ = at.check(

@@ -2,8 +2,9 @@
 
 use super::{refused, served};
 use crate::finding::{At, Ledger, Verified};
+use crate::probe::near_miss::Miss;
 use crate::probe::visit::Visit;
-use crate::probe::{Content, Entry, INVENTED, Manifest, Read};
+use crate::probe::{Content, Entry, Manifest, Read};
 use crate::spec::Lane;
 use crate::transcript::Exchange;
 
@@ -94,22 +95,21 @@ fn mime_type(at: At, path: &str, content: &Content) {
 }
 
 /// Judges the answer to a request for something that is no skill, no file or no directory.
-pub fn near_miss(ledger: &Ledger, exchange: &Exchange) {
-    let is_invented = exchange.request.subject().contains(INVENTED);
-    let rule = match (exchange.request.method(), is_invented) {
-        ("skills/get", true) => "skills.get.unknown-uri",
-        ("skills/get", false) => "skills.get.non-skill-uri",
-        ("resources/directory/read", true) => "skills.dir.unknown-uri",
-        ("resources/directory/read", false) => "skills.dir.file-uri",
+pub fn near_miss(ledger: &Ledger, exchange: &Exchange, miss: Miss) {
+    let rule = match (exchange.request.method(), miss) {
+        ("skills/get", Miss::Nothing) => "skills.get.unknown-uri",
+        ("skills/get", Miss::AnotherKind) => "skills.get.non-skill-uri",
+        ("resources/directory/read", Miss::Nothing) => "skills.dir.unknown-uri",
+        ("resources/directory/read", Miss::AnotherKind) => "skills.dir.file-uri",
         _ => return missing_resource(ledger, exchange, "skills.read.unknown-file"),
     };
     refused(ledger, exchange, rule, -32602);
 }
 
 /// Where a method fails on what exists, its answers about what does not show nothing more.
-pub fn near_miss_unless_unimplemented(ledger: &Ledger, exchange: &Exchange) {
+pub fn near_miss_unless_unimplemented(ledger: &Ledger, exchange: &Exchange, miss: Miss) {
     if exchange.error_code() != Some(-32601) {
-        near_miss(ledger, exchange);
+        near_miss(ledger, exchange, miss);
     }
 }
 

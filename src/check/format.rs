@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::compare::{Difference, differences};
 use super::shown;
 use crate::finding::{At, Ledger};
-use crate::frontmatter::{Cause, Frontmatter, Outline, readings};
+use crate::frontmatter::{Cause, Frontmatter, Node, Outline, readings};
 use crate::probe::visit::Visit;
 use crate::probe::{Content, Entry, uri};
 
@@ -194,18 +194,22 @@ fn is_undefined(difference: &Difference, plain: Option<&str>, outline: &Outline)
             || readings::yaml_1_1(key).is_some()
             || readings::date(key).is_some()
     };
-    let parent = |pointer: &str| pointer.rsplit_once('/').map(|(parent, _)| parent.to_owned());
-    let is_beside_an_odd_key = (difference.left.is_none() || difference.right.is_none())
-        && outline.nodes.iter().any(|node| {
-            parent(&node.pointer) == parent(&difference.pointer)
-                && node.plain_key.as_deref().is_some_and(is_odd_key)
-        });
-    // A name or description written out in plain sight means the same with or without anchors elsewhere.
-    let is_near_a_tag = outline.anchor_or_tag.as_ref().is_some_and(|marked| {
-        !matches!(difference.pointer.as_str(), "/name" | "/description")
-            || outline.node(&difference.pointer).is_some_and(|node| node.value == *marked)
+    let has_odd_key = |node: &&Node| node.is_key_marked || node.plain_key.as_deref().is_some_and(is_odd_key);
+    let parent = |pointer: &'_ str| pointer.rsplit_once('/').map(|(parent, _)| parent.to_owned());
+    // An odd key may come out under another name, or as the keys that it merges. It excuses no other loss.
+    let is_from_an_odd_key = outline.nodes.iter().filter(has_odd_key).any(|node| match difference {
+        Difference { left: None, pointer, .. } => parent(pointer) == parent(&node.pointer),
+        Difference { right: None, pointer, .. } => *pointer == node.pointer,
+        _ => false,
     });
-    is_odd_number || is_beside_an_odd_key || is_near_a_tag
+    let is_below_a_mark =
+        outline.nodes.iter().filter(|node| node.is_marked && !node.pointer.is_empty()).any(|node| {
+            difference
+                .pointer
+                .strip_prefix(&node.pointer)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        });
+    is_odd_number || is_from_an_odd_key || is_below_a_mark
 }
 
 fn references(at: At, entry: &Entry, visit: &Visit, skill_md: &Content, mentions: &[String]) {

@@ -78,7 +78,8 @@ pub struct Verified {
     pub skills: u64,
     pub files: u64,
     pub bytes: u64,
-    /// Skills that offer nothing to verify against: `"dynamic"` ones, and those that ask for input.
+    /// Skills that offer nothing to verify against: `"dynamic"` ones, those that ask for input, and those
+    /// that were removed during the run.
     pub unverifiable: u64,
 }
 

@@ -4,6 +4,7 @@ mod outline;
 pub mod readings;
 #[cfg(test)]
 mod tests;
+mod value;
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ use serde_saphyr::Error as YamlError;
 
 use crate::text;
 pub use outline::{Node, Outline, pointer};
+use value::AnyValue;
 
 pub const MAX_FRONTMATTER_BYTES: usize = 256 * 1024;
 /// Of text, once aliases are expanded; and of the JSON Pointers of all values, which repeat their keys.
@@ -100,7 +102,7 @@ pub fn parse(source: &str) -> Result<Frontmatter, Unreadable> {
         let limit = format!("{} KiB", MAX_FRONTMATTER_BYTES / 1024);
         return Err(Unreadable { cause: Cause::OverLimit(limit), at: start });
     }
-    let mut value = serde_saphyr::from_str_with_options::<Value>(yaml, options())
+    let AnyValue(mut value) = serde_saphyr::from_str_with_options(yaml, options())
         .map_err(|error| unreadable(&error, yaml, start))?;
     let outline = Outline::of(yaml, start).ok_or_else(|| Unreadable { cause: over_budget(), at: start })?;
     // serde-saphyr strays from the core schema: it reads `0b11` as a number and `017` as a float.

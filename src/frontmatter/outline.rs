@@ -16,6 +16,9 @@ pub struct Node {
     pub plain_key: Option<String>,
     pub is_block_scalar: bool,
     pub is_flow: bool,
+    /// Whether the value, and whether its key, is an alias or has an anchor or a tag.
+    pub is_marked: bool,
+    pub is_key_marked: bool,
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +39,7 @@ struct Key {
     name: String,
     range: Range<usize>,
     is_plain: bool,
+    is_marked: bool,
 }
 
 enum Open {
@@ -86,6 +90,7 @@ impl Outline {
                             name: text.clone().unwrap_or_default(),
                             range: range.clone(),
                             is_plain,
+                            is_marked,
                         });
                         None
                     }
@@ -117,6 +122,8 @@ impl Outline {
                     key: key.as_ref().map_or(range.clone(), |key| key.range.clone()),
                     value: range,
                     plain: text.filter(|_| is_plain),
+                    is_marked,
+                    is_key_marked: key.as_ref().is_some_and(|key| key.is_marked),
                     plain_key: key.filter(|key| key.is_plain).map(|key| key.name),
                     is_block_scalar: matches!(
                         scalar,

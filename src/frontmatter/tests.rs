@@ -91,6 +91,12 @@ fn numbers_that_json_cannot_hold_stay_text() {
 }
 
 #[test]
+fn integers_beyond_64_bits_are_read_as_the_nearest_float() {
+    let yaml = format!("a: 18446744073709551616\nb: [-100000000000000000000]\nc: 1{}\n", "0".repeat(50));
+    assert_eq!(read(&yaml), Ok(json!({"a": 2f64.powi(64), "b": [-1e20], "c": 1e50})));
+}
+
+#[test]
 fn positions_are_bytes_of_the_file() {
     let source = "\u{feff}--- \r\né: 📊\r\nm:\r\n  a/b: 'x' # y\r\n---\r\nBody";
     let found = parse(source).unwrap();

@@ -5,6 +5,7 @@ mod content;
 pub mod doors;
 mod entry;
 mod listing;
+pub mod near_miss;
 pub mod opening;
 mod pages;
 pub mod search;

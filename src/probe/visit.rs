@@ -1,4 +1,4 @@
-//! Visits one skill: its entry, every file, every directory, and addresses near it that must not answer.
+//! Visits one skill: its entry, every file and every directory.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use futures_util::{StreamExt, future, stream};
 use serde_json::{Value, json};
 
 use super::content::shorten;
-use super::{Client, Content, Entry, INVENTED, Manifest, Pages, Paging, Read, uri};
+use super::{Client, Content, Entry, Manifest, Pages, Paging, Read, uri};
 use crate::finding::Proof;
 use crate::transcript::Exchange;
 
@@ -20,7 +20,17 @@ pub struct Directory {
     pub path: String,
     pub children: Vec<Value>,
     pub paging: Paging,
-    pub proof: Option<Proof>,
+    /// Each page, and the place among the children at which it begins.
+    proofs: Vec<(usize, Proof)>,
+}
+
+impl Directory {
+    /// The page that holds the child at this place.
+    pub fn proof(&self, child: usize) -> Option<&Proof> {
+        self.proofs[..self.proofs.partition_point(|(start, _)| *start <= child)]
+            .last()
+            .map(|(_, proof)| proof)
+    }
 }
 
 pub struct Visit {
@@ -122,7 +132,7 @@ impl Client<'_> {
         implied.for_each(|uri| enqueue(&mut queue, uri));
         let (mut directories, mut weight) = (Vec::new(), 0);
         while let Some((path, uri)) = queue.pop() {
-            let (mut children, mut proof) = (Vec::new(), None);
+            let (mut children, mut proofs) = (Vec::new(), Vec::new());
             let mut pages = Pages::new(self, "resources/directory/read", json!({"uri": uri}));
             while let Some((exchange, items)) = pages.next("resources").await {
                 weight += 1 + items.len() + uri.len() / 256;
@@ -130,7 +140,7 @@ impl Client<'_> {
                     self.context.halt(format_args!("the directories of {root} have not ended after the limit of {MAX_ITEMS} pages and items"));
                     return Vec::new();
                 }
-                proof.get_or_insert_with(|| Proof::of(exchange, None));
+                proofs.push((children.len(), Proof::of(exchange, None)));
                 children.extend(items.iter().cloned().map(|mut child| {
                     shorten(&mut child);
                     child
@@ -139,33 +149,8 @@ impl Client<'_> {
             let subdirectories =
                 children.iter().filter(|child| is_directory(child)).filter_map(|child| child["uri"].as_str());
             subdirectories.for_each(|uri| enqueue(&mut queue, uri.trim_end_matches('/')));
-            directories.push(Directory { uri, path, children, paging: pages.finish(), proof });
+            directories.push(Directory { uri, path, children, paging: pages.finish(), proofs });
         }
         directories
-    }
-
-    /// Asks for things at and below the skill's root that are no skill, no file or no directory.
-    /// `turn` picks the supporting file, so that every kind of file comes up over a listing.
-    pub async fn near_misses(&self, entry: &Entry, reads_directories: bool, turn: usize) -> Vec<Exchange> {
-        let root = entry.root();
-        let supporting: Vec<_> =
-            entry.files().iter().filter(|file| !file.path.ends_with("SKILL.md")).collect();
-        let mut asks =
-            vec![("skills/get", root.to_owned()), ("resources/read", format!("{root}/{INVENTED}.md"))];
-        asks.extend(
-            supporting.get(turn % supporting.len().max(1)).map(|file| ("skills/get", file.uri.to_string())),
-        );
-        if reads_directories {
-            asks.extend(
-                [entry.uri.to_string(), format!("{root}/{INVENTED}")]
-                    .map(|uri| ("resources/directory/read", uri)),
-            );
-        }
-        let exchanges = asks.iter().map(async |(method, uri)| {
-            let mut exchange = self.about(method, uri).await;
-            exchange.answer.messages.iter_mut().for_each(shorten);
-            exchange
-        });
-        future::join_all(exchanges).await
     }
 }

@@ -115,11 +115,13 @@ pub struct Outgoing {
     pub delay: Duration,
     /// On stdio, how long the process stays once stdin has closed.
     pub linger: Duration,
+    /// On stdio, what the process prints once stdin has closed.
+    pub farewell: &'static str,
 }
 
 impl Outgoing {
     pub fn empty(status: u16) -> Self {
-        let (delay, linger) = Default::default();
+        let (delay, linger, farewell) = Default::default();
         Self {
             status,
             headers: HeaderMap::new(),
@@ -127,6 +129,7 @@ impl Outgoing {
             framing: Framing::Json,
             delay,
             linger,
+            farewell,
         }
     }
 

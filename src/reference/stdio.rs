@@ -48,9 +48,10 @@ async fn read_requests(service: Service, answers: mpsc::Sender<Outgoing>) -> Res
 }
 
 async fn write_answers(mut queue: mpsc::Receiver<Outgoing>) -> Result<()> {
-    let (mut stdout, mut linger) = (BufWriter::with_capacity(64 * 1024, tokio::io::stdout()), Duration::ZERO);
+    let mut stdout = BufWriter::with_capacity(64 * 1024, tokio::io::stdout());
+    let (mut linger, mut farewell) = (Duration::ZERO, "");
     while let Some(outgoing) = queue.recv().await {
-        linger = outgoing.linger;
+        (linger, farewell) = (outgoing.linger, outgoing.farewell);
         match outgoing.framing {
             Framing::Json | Framing::Events => {
                 for message in outgoing.messages {
@@ -78,6 +79,8 @@ async fn write_answers(mut queue: mpsc::Receiver<Outgoing>) -> Result<()> {
             stdout.flush().await?;
         }
     }
+    stdout.write_all(farewell.as_bytes()).await?;
+    stdout.flush().await?;
     sleep(linger).await;
     Ok(())
 }

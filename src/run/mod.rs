@@ -145,7 +145,7 @@ pub fn verified(ledger: &Ledger) -> String {
     let unverifiable = match verified.unverifiable {
         0 => String::new(),
         number => format!(
-            " Unverifiable: {} (\"dynamic\", ever-changing or asking for input).",
+            " Unverifiable: {} (\"dynamic\", ever-changing, asking for input or removed meanwhile).",
             count(number, "skill")
         ),
     };

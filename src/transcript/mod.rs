@@ -38,6 +38,8 @@ pub enum Flaw {
     NotUtf8,
     /// A body, an event or a line of stdout that is not JSON.
     NotJson(String),
+    /// On stdio, a response while no request was open.
+    Unasked(String),
     DuplicateKey(String),
     SpreadOverLines,
     StreamLeftOpen,

@@ -103,7 +103,7 @@ impl Request {
         Self::legacy("initialize", params, &Session::default())
     }
 
-    fn header_value(name: &str) -> String {
+    pub fn header_value(name: &str) -> String {
         let is_safe = name.bytes().all(|byte| byte.is_ascii_graphic()) && !name.starts_with("=?base64?");
         if is_safe { name.to_owned() } else { Self::base64_value(name) }
     }

@@ -15,7 +15,7 @@ use super::Limits;
 use super::child::{Child, Line, read_line};
 use crate::spec::Lane;
 use crate::transcript::json::{self, Unparsed};
-use crate::transcript::{Answer, Flaw, Intent, Request, Session, Trouble, is_response};
+use crate::transcript::{Answer, Flaw, Intent, Request, Session, Trouble, is_response, secrets};
 
 /// How much that answers no request is kept between two answers.
 const MAX_STRAYS: usize = 32;
@@ -79,12 +79,7 @@ impl Stdio {
     }
 
     async fn write(&self, request: &Request) -> oneshot::Receiver<Answer> {
-        let (sender, receiver) = oneshot::channel();
-        {
-            let mut inbox = lock(&self.inbox);
-            inbox.waiting.push_back((request.id().cloned(), sender));
-            inbox.fail_waiting_if_ended();
-        }
+        let receiver = lock(&self.inbox).wait_for(request.id());
         let mut line = request.bytes();
         line.push(b'\n');
         if let Some(stdin) = self.stdin.lock().await.as_mut() {
@@ -103,6 +98,15 @@ impl Stdio {
         self.stdin.lock().await.take();
         self.child.exit_within(patience).await.is_some()
     }
+
+    /// What was wrong with the output since the last response, once the process is ending.
+    pub async fn last_flaws(&self) -> Vec<Flaw> {
+        let end = lock(&self.inbox).wait_for(None);
+        match timeout(SILENCE, end).await {
+            Ok(Ok(answer)) => answer.flaws,
+            _ => std::mem::take(&mut lock(&self.inbox).strays.flaws),
+        }
+    }
 }
 
 fn lock(inbox: &Mutex<Inbox>) -> MutexGuard<'_, Inbox> {
@@ -110,6 +114,13 @@ fn lock(inbox: &Mutex<Inbox>) -> MutexGuard<'_, Inbox> {
 }
 
 impl Inbox {
+    fn wait_for(&mut self, id: Option<&Value>) -> oneshot::Receiver<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        self.waiting.push_back((id.cloned(), sender));
+        self.fail_waiting_if_ended();
+        receiver
+    }
+
     fn abandon(&mut self, id: Option<&Value>) {
         if let Some(place) = self.waiting.iter().position(|(waiting, _)| waiting.as_ref() == id) {
             self.waiting.remove(place);
@@ -151,12 +162,14 @@ impl Inbox {
         }
         // A response with a foreign id goes to the oldest request, where the id rules will fail it.
         match self.waiting.remove(place.unwrap_or(0)) {
-            Some((_, waiter)) => {
+            Some((asked, waiter)) => {
+                // Its own response may follow, and must not shift all the later ones.
+                self.abandoned.extend(asked.filter(|_| place.is_none()));
                 let mut answer = std::mem::take(&mut self.strays);
                 answer.messages.push(message);
                 let _ = waiter.send(answer);
             }
-            None => self.note([Flaw::not_json(line)]),
+            None => self.note([Flaw::Unasked(secrets::quote(&message, 200))]),
         }
     }
 }

@@ -42,6 +42,7 @@ fn one_cause_gives_one_finding() {
         ("no-directory-read", "skills.dir.implemented"),
         ("entry-without-uri", "skills.entry.uri"),
         ("old-draft", "skills.draft.index-json"),
+        ("frontmatter-with-a-counter", "skills.entry.frontmatter-identical"),
     ] {
         folder.report(&["run", "--url", &folder.serve(&["--fault", fault]).url]).expect(1, &[id]);
     }
@@ -90,6 +91,18 @@ fn a_dynamic_skill_is_counted_as_unverifiable() {
         .expect(0, "Unverifiable: 1 skill");
     let alone = folder.skill("refunds", "Changes.").serve(&["skills", "--fault", "dynamic-skill"]);
     folder.run(&["run", "--url", &alone.url]).expect(3, "no file could be verified");
+}
+
+#[test]
+fn a_skill_that_is_removed_during_the_run_is_no_violation() {
+    let folder = Folder::new();
+    let audit = |fault| folder.run(&["run", "--url", &folder.serve(&["skills", "--fault", fault]).url]);
+    folder.skill("zip-codes", "Goes.").skill("zulu", "Stays.");
+    audit("skill-goes-before-read").expect(3, "was served at first and then no longer");
+    folder.skill("alpha", "Stays, and is the first.");
+    for fault in ["skill-goes-before-get", "skill-goes-before-read"] {
+        audit(fault).expect(0, "Verified 2 skills").expect(0, "Unverifiable: 1 skill");
+    }
 }
 
 #[test]

@@ -3,9 +3,12 @@
 use serde_json::json;
 
 use super::{Question, bare};
+use crate::check::shown;
 use crate::probe::INVENTED;
 use crate::probe::survey::Survey;
 use crate::transcript::{Request, VERSION_KEY};
+
+const OTHER_NAME: &str = "mcp.http.name-header-mismatch";
 
 pub fn questions(survey: &Survey) -> Vec<Question> {
     let mut questions = Vec::new();
@@ -52,15 +55,14 @@ pub fn questions(survey: &Survey) -> Vec<Question> {
     }
     if let Some(read) = survey.request("resources/read") {
         let named = |name: String| read.again().with_header("mcp-name", name);
+        let ending_in = |end| named(Request::header_value(&read.subject().replace("/SKILL.md", end)));
         let (other, raw) = (format!("skill://{INVENTED}/SKILL.md"), format!("skill://{INVENTED}/é.md"));
         questions.extend([
             mismatch("no Mcp-Name", read.again().without_header("mcp-name"), "mcp.http.name-header-missing"),
-            mismatch("another Mcp-Name", named(other.clone()), "mcp.http.name-header-mismatch"),
-            mismatch(
-                "another Mcp-Name in base64",
-                named(Request::base64_value(&other)),
-                "mcp.http.name-header-mismatch",
-            ),
+            mismatch("another Mcp-Name", named(other.clone()), OTHER_NAME),
+            mismatch("Mcp-Name in another case", ending_in("/skill.md"), OTHER_NAME),
+            mismatch("Mcp-Name cut short", ending_in("/SKILL.m"), OTHER_NAME),
+            mismatch("another Mcp-Name in base64", named(Request::base64_value(&other)), OTHER_NAME),
             Question::served(
                 "Mcp-Name in base64",
                 named(Request::base64_value(read.subject())),
@@ -87,6 +89,18 @@ fn mismatch(what: &str, request: Request, rule: &'static str) -> Question {
                 at.doubt(rule, format_args!("{expected}, unless a gateway refused it"), exchange.outcome())
             }
             answer => _ = at.check(rule, answer == (Some(400), Some(-32020)), expected, exchange.outcome()),
+        }
+        // Only the body can show that this header is wrong, so its id has been read.
+        if let Some(response) =
+            exchange.response().filter(|_| rule == OTHER_NAME && exchange.error_code() == Some(-32020))
+        {
+            let (sent, echoed) = (exchange.request.id(), response.get("id"));
+            at.check(
+                "mcp.jsonrpc.error-id",
+                sent == echoed,
+                format_args!("id {}", shown(sent)),
+                shown(echoed),
+            );
         }
     })
 }

@@ -10,24 +10,24 @@ use crate::probe::survey::Survey;
 pub fn questions(survey: &Survey) -> Vec<Question> {
     // A public server may count every origin as valid; a local one that does is open to DNS rebinding.
     let certainty = if survey.is_loopback { Certainty::Violation } else { Certainty::Doubt };
-    let foreign = survey.requests().map(|request| {
-        Question::new(
-            "a foreign Origin",
-            request.with_header("origin", "http://skillproof.invalid").malformed(),
-            move |ledger, exchange| {
-                let at = ledger.on(exchange).about("the endpoint");
-                if exchange.result().is_some() {
-                    return at.offend("mcp.http.origin-checked", certainty, &"HTTP 403", &exchange.outcome());
-                }
-                at.pass("mcp.http.origin-checked");
-                at.check(
-                    "mcp.http.origin-status",
-                    exchange.status() == Some(403),
-                    "HTTP 403",
-                    exchange.outcome(),
-                );
-            },
-        )
+    let lookalike = survey.requests().take(1).map(|request| {
+        ("an Origin that begins like a local one", request, "http://localhost.skillproof.invalid")
+    });
+    let plain = survey.requests().map(|request| ("a foreign Origin", request, "http://skillproof.invalid"));
+    let foreign = plain.chain(lookalike).map(|(what, request, origin)| {
+        Question::new(what, request.with_header("origin", origin).malformed(), move |ledger, exchange| {
+            let at = ledger.on(exchange).about("the endpoint");
+            if exchange.result().is_some() {
+                return at.offend("mcp.http.origin-checked", certainty, &"HTTP 403", &exchange.outcome());
+            }
+            at.pass("mcp.http.origin-checked");
+            at.check(
+                "mcp.http.origin-status",
+                exchange.status() == Some(403),
+                "HTTP 403",
+                exchange.outcome(),
+            );
+        })
     });
     let mut questions: Vec<_> = foreign.collect();
     if survey.has_legacy_lane {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::Question;
+use crate::finding::Ledger;
 use crate::probe::INVENTED;
 use crate::probe::survey::Survey;
 use crate::transcript::{Exchange, Trouble};
@@ -22,12 +23,14 @@ pub fn requests(survey: &Survey) -> Vec<Question> {
         }));
     }
     for request in survey.requests() {
-        let mistyped = |key: &str| request.again().edit(|body| body["params"][key] = json!(42));
+        let mistyped = |key: &str, value| request.again().edit(|body| body["params"][key] = value);
         let broken = match request.method() {
-            "skills/list" | "resources/list" => vec![("a number as cursor", mistyped("cursor"))],
+            "skills/list" | "resources/list" => vec![("a number as cursor", mistyped("cursor", json!(42)))],
             _ if request.uri().is_some() => vec![
                 ("no uri", request.again().without(&["params", "uri"])),
-                ("a number as uri", mistyped("uri")),
+                ("a number as uri", mistyped("uri", json!(42))),
+                ("null as uri", mistyped("uri", json!(null))),
+                ("a list as uri", mistyped("uri", json!([request.uri()]))),
             ],
             _ => Vec::new(),
         };
@@ -37,34 +40,54 @@ pub fn requests(survey: &Survey) -> Vec<Question> {
                 .map(|(what, request)| Question::new(what, request.malformed(), invalid_params)),
         );
     }
-    let cancel = survey.compose("notifications/cancelled", json!({"requestId": INVENTED})).notification();
-    questions.push(Question::new("a notification", cancel, |ledger, exchange| {
-        let (at, is_refused) =
-            (ledger.on_envelope(exchange), exchange.status().is_some_and(|status| status >= 400));
-        if exchange.answer.trouble.is_some() {
-            return;
+    if let Some(control) = survey.request("skills/get").or(survey.requests().next()) {
+        // No other request has any of these ids.
+        for (what, id) in [
+            ("the id 0", json!(0)),
+            ("digits as text id", json!("0123")),
+            ("a large id", json!((1u64 << 53) - 1)),
+        ] {
+            questions.push(Question::new(
+                what,
+                control.again().edit(|body| body["id"] = id),
+                |ledger, exchange| {
+                    crate::check::served(ledger, exchange, "mcp.jsonrpc.result-id");
+                },
+            ));
         }
-        at.check(
-            "mcp.jsonrpc.notification-no-reply",
-            exchange.response().is_none() || is_refused,
-            "no response",
-            exchange.outcome(),
-        );
-        if let Some(status) = exchange.status() {
-            let is_accepted =
-                status == 202 && exchange.answer.messages.is_empty() && exchange.answer.flaws.is_empty();
-            at.check(
-                "mcp.http.notification-status",
-                is_accepted || is_refused,
-                "HTTP 202 with no body, or an HTTP error",
-                exchange.outcome(),
-            );
-        }
-    }));
+    }
+    for (method, params) in [("cancelled", json!({"requestId": INVENTED})), (INVENTED, json!({}))] {
+        let notification = survey.compose(&format!("notifications/{method}"), params).notification();
+        questions.push(Question::new("a notification", notification, unanswered));
+    }
     questions
 }
 
-fn invalid_params(ledger: &crate::finding::Ledger, exchange: &Exchange) {
+fn unanswered(ledger: &Ledger, exchange: &Exchange) {
+    let (at, is_refused) =
+        (ledger.on_envelope(exchange), exchange.status().is_some_and(|status| status >= 400));
+    if exchange.answer.trouble.is_some() {
+        return;
+    }
+    at.check(
+        "mcp.jsonrpc.notification-no-reply",
+        exchange.response().is_none() || is_refused,
+        "no response",
+        exchange.outcome(),
+    );
+    if let Some(status) = exchange.status() {
+        let is_accepted =
+            status == 202 && exchange.answer.messages.is_empty() && exchange.answer.flaws.is_empty();
+        at.check(
+            "mcp.http.notification-status",
+            is_accepted || is_refused,
+            "HTTP 202 with no body, or an HTTP error",
+            exchange.outcome(),
+        );
+    }
+}
+
+fn invalid_params(ledger: &Ledger, exchange: &Exchange) {
     const RULE: &str = "mcp.jsonrpc.invalid-params";
     let is_about_cursor = exchange.request.json()["params"].get("cursor").is_some();
     match exchange.error_code() {

@@ -4,23 +4,29 @@ use super::{Question, bare};
 use crate::check::{items, refused, shown};
 use crate::finding::Ledger;
 use crate::probe::survey::Survey;
+use crate::spec::{EXTENSION, MODERN_VERSION};
 use crate::transcript::{CAPABILITIES_KEY, CLIENT_INFO_KEY, Exchange, Request, VERSION_KEY};
 
 /// Later than every real version, so that no server takes it for a legacy one.
 const FUTURE_VERSION: &str = "2999-01-01";
+const PAST_VERSION: &str = "1900-01-01";
 
 pub fn questions(survey: &Survey) -> Vec<Question> {
     let mut questions = Vec::new();
     for control in &survey.controls {
         let request = || control.request.again();
         let without = |key| request().without(&["params", "_meta", key]);
-        let future = request()
-            .with_meta(VERSION_KEY, FUTURE_VERSION.into())
-            .with_header("mcp-protocol-version", FUTURE_VERSION);
+        let unknown = |what, version: &str| {
+            let request =
+                request().with_meta(VERSION_KEY, version.into()).with_header("mcp-protocol-version", version);
+            Question::new(what, request.malformed(), unsupported_version)
+        };
+        questions
+            .extend((!survey.has_legacy_lane).then(|| unknown("an unknown earlier version", PAST_VERSION)));
         questions.extend([
             Question::served("no clientInfo", without(CLIENT_INFO_KEY), "mcp.meta.client-info-optional"),
             Question::new("the extension not declared", request().declaring(false), one_sided),
-            Question::new("an unknown version", future.malformed(), unsupported_version),
+            unknown("an unknown version", FUTURE_VERSION),
             missing(
                 "no clientCapabilities",
                 without(CAPABILITIES_KEY).malformed(),
@@ -76,6 +82,16 @@ fn one_sided(ledger: &Ledger, exchange: &Exchange) {
             _ = at.check("mcp.extension.one-sided", exchange.result().is_some(), expected, exchange.outcome())
         }
     }
+    // The same request was served with the extension declared, so that is what is missing.
+    if let Some(response) = exchange.response().filter(|_| exchange.error_code() == Some(-32021)) {
+        let required = &response["error"]["data"]["requiredCapabilities"];
+        at.check(
+            "mcp.meta.undeclared-capability",
+            required["extensions"].get(EXTENSION).is_some(),
+            format_args!("data.requiredCapabilities with {EXTENSION} under extensions"),
+            required,
+        );
+    }
     ledger.not_applicable(
         ["mcp.meta.undeclared-capability", "mcp.http.capability-status"],
         "The server refuses nothing for want of a client capability.",
@@ -90,7 +106,8 @@ fn unsupported_version(ledger: &Ledger, exchange: &Exchange) {
         refused(ledger, exchange, RULE, -32022);
         return;
     };
-    let is_whole =
-        !items(&error["data"]["supported"]).is_empty() && error["data"]["requested"] == FUTURE_VERSION;
-    ledger.on(exchange).check(RULE, is_whole, "data.supported and data.requested", shown(error.get("data")));
+    let is_whole = items(&error["data"]["supported"]).contains(&MODERN_VERSION.into())
+        && error["data"]["requested"] == exchange.request.json()["params"]["_meta"][VERSION_KEY];
+    let expected = format_args!("data.supported with {MODERN_VERSION}, which is served, and data.requested");
+    ledger.on(exchange).check(RULE, is_whole, expected, shown(error.get("data")));
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::Question;
 use crate::check::files;
 use crate::probe::INVENTED;
+use crate::probe::near_miss::Miss;
 use crate::probe::survey::Survey;
 
 pub fn unknown_uris(survey: &Survey) -> Vec<Question> {
@@ -17,13 +18,13 @@ pub fn unknown_uris(survey: &Survey) -> Vec<Question> {
     ] {
         let not_found =
             |ledger: &_, exchange: &_| files::missing_resource(ledger, exchange, "mcp.resources.not-found");
+        let is_absent = |ledger: &_, exchange: &_| files::near_miss(ledger, exchange, Miss::Nothing);
         questions
             .extend(about("resources/read", &uri).map(|request| Question::new(what, request, not_found)));
-        questions
-            .extend(about("skills/get", &uri).map(|request| Question::new(what, request, files::near_miss)));
+        questions.extend(about("skills/get", &uri).map(|request| Question::new(what, request, is_absent)));
         questions.extend(
             about("resources/directory/read", uri.trim_end_matches("/SKILL.md"))
-                .map(|request| Question::new(what, request, files::near_miss)),
+                .map(|request| Question::new(what, request, is_absent)),
         );
     }
     for (what, uri) in [("no scheme", "not a uri"), ("a broken escape", "skill://%zz/[/SKILL.md")] {

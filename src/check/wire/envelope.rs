@@ -58,10 +58,11 @@ fn framing(at: At, exchange: &Exchange) {
         matches!(exchange.media_type().as_deref(), Some("application/json" | "text/event-stream"));
     for flaw in &exchange.answer.flaws {
         match flaw {
-            Flaw::NotJson(line) if is_stdio => at.about("stdout").fail(
-                "mcp.stdio.clean-stdout",
-                "only MCP messages; logs belong on stderr",
-                format_args!("the line `{line}`"),
+            Flaw::NotJson(line) if is_stdio => stray_line(at, line),
+            Flaw::Unasked(response) => at.about("stdout").fail(
+                "mcp.jsonrpc.envelope",
+                "one response to each request",
+                format_args!("a response to no open request: {response}"),
             ),
             _ if !is_stdio && (is_error_page || !claims_json) => {}
             Flaw::NotJson(text) => at.fail("mcp.jsonrpc.envelope", "JSON", text),
@@ -86,14 +87,29 @@ fn framing(at: At, exchange: &Exchange) {
     }
 }
 
+pub fn stray_line(at: At, line: &str) {
+    at.about("stdout").fail(
+        "mcp.stdio.clean-stdout",
+        "only MCP messages; logs belong on stderr",
+        format_args!("the line `{line}`"),
+    )
+}
+
 fn response(at: At, exchange: &Exchange, message: &Value) {
     let (sent, echoed) = (exchange.request.id(), message.get("id"));
     let expected = format_args!("id {}", shown(sent));
     if let Some(error) = message.get("error") {
-        // A server may turn a request away on its headers, before it has read the body.
-        let may_be_unread = exchange.request.intent != Intent::Sound && echoed.is_none_or(Value::is_null);
-        if sent.is_some() && !may_be_unread {
-            at.check("mcp.jsonrpc.error-id", sent == echoed, expected, shown(echoed));
+        let is_left_out = exchange.request.intent != Intent::Sound && echoed.is_none_or(Value::is_null);
+        match error["code"].as_i64() {
+            _ if sent.is_none() => {}
+            // A server may turn a request away on its headers, before it has read the body.
+            Some(-32020 | -32022) if is_left_out && exchange.status().is_some() => at.doubt(
+                "mcp.jsonrpc.error-id",
+                format_args!("{expected}, unless the body was not read"),
+                shown(echoed),
+            ),
+            code if is_left_out && !matches!(code, Some(-32022..=-32020 | -32602 | -32601)) => {}
+            _ => _ = at.check("mcp.jsonrpc.error-id", sent == echoed, expected, shown(echoed)),
         }
         at.check(
             "mcp.jsonrpc.error-shape",

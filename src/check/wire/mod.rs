@@ -10,6 +10,7 @@ mod schema;
 use crate::finding::Ledger;
 use crate::spec::Revision;
 use crate::transcript::{Exchange, Trouble};
+pub use envelope::stray_line;
 
 pub fn check(ledger: &Ledger, exchange: &Exchange, revision: Revision) {
     if exchange.answer.trouble == Some(Trouble::Halted) {

@@ -40,6 +40,20 @@ pub(super) fn demand_extension(call: &Call, required: Value) -> Outgoing {
     outgoing
 }
 
+fn with_id(call: &Call, change: impl FnOnce(&Value) -> Option<Value>) -> Outgoing {
+    call.response("", |response| change(&response["id"]).into_iter().for_each(|id| response["id"] = id))
+}
+
+/// Gives `resources/templates/list` a second page, and changes it.
+fn second_template_page(call: Call, change: impl FnOnce(&mut Value)) -> Outgoing {
+    const TEMPLATES: &str = "resources/templates/list";
+    if call.is(TEMPLATES) && call.params()["cursor"] == "second" {
+        call.with_params(|params| remove(params, "cursor")).result(TEMPLATES, change)
+    } else {
+        call.result(TEMPLATES, |page| page["nextCursor"] = "second".into())
+    }
+}
+
 fn notification(method: &str) -> Value {
     json!({"jsonrpc": "2.0", "method": method, "params": {}})
 }
@@ -72,6 +86,14 @@ pub const FAULTS: &[Fault] = &[
             }
         })
     }),
+    wire("id-zero-as-null", "mcp.jsonrpc.result-id", |c| with_id(&c, |id| (id == 0).then_some(Value::Null))),
+    wire("id-in-32-bits", "mcp.jsonrpc.result-id", |c| with_id(&c, |id| Some((id.as_u64()? as u32).into()))),
+    wire("id-parsed-as-number", "mcp.jsonrpc.result-id", |c| {
+        with_id(&c, |id| Some(id.as_str()?.parse::<u64>().ok()?.into()))
+    }),
+    wire("bad-params-with-null-id", "mcp.jsonrpc.error-id", |c| {
+        with_id(&c, |_| (c.is(GET) && !c.params()["uri"].is_string()).then_some(Value::Null))
+    }),
     wire("error-with-null-id", "mcp.jsonrpc.error-id", |c| {
         c.error(-32601, |outgoing| outgoing.messages[0]["id"] = Value::Null)
     }),
@@ -84,6 +106,13 @@ pub const FAULTS: &[Fault] = &[
     wire("answers-notifications", "mcp.jsonrpc.notification-no-reply", |c| {
         if c.is("notifications/cancelled") { c.answer(Ok(json!({}))) } else { c.clean() }
     }),
+    wire("answers-unknown-notifications", "mcp.jsonrpc.notification-no-reply", |c| {
+        let is_unknown = c
+            .method()
+            .strip_prefix("notifications/")
+            .is_some_and(|name| !matches!(name, "cancelled" | "initialized"));
+        if is_unknown { Outgoing { status: 200, ..c.refusal(-32601) } } else { c.clean() }
+    }),
     wire("notification-with-id", "mcp.jsonrpc.notification-no-id", |c| {
         c.preface(GET, json!({"jsonrpc": "2.0", "id": "n", "method": "notifications/note"}))
     }),
@@ -94,6 +123,9 @@ pub const FAULTS: &[Fault] = &[
     }),
     wire("missing-uri-crashes", "mcp.jsonrpc.invalid-params", |c| {
         c.refuse(c.is(GET) && !c.params()["uri"].is_string(), -32603)
+    }),
+    wire("null-uri-crashes", "mcp.jsonrpc.invalid-params", |c| {
+        c.refuse(c.params().get("uri").is_some_and(Value::is_null), -32603)
     }),
     wire("server-request", "mcp.jsonrpc.no-server-requests", |c| {
         c.preface(GET, json!({"jsonrpc": "2.0", "id": "r", "method": "roots/list"}))
@@ -124,6 +156,9 @@ pub const FAULTS: &[Fault] = &[
         c.result(LIST, |page| page["_meta"]["my key/"] = true.into())
     }),
     wire("capability-unnamed", "mcp.meta.undeclared-capability", |c| demand_extension(&c, Value::Null)),
+    wire("wrong-capability-named", "mcp.meta.undeclared-capability", |c| {
+        demand_extension(&c, json!({"sampling": {}}))
+    }),
     wire("unasked-log", "mcp.meta.log-level", |c| c.preface(READ, notification("notifications/message"))),
     wire("needs-discovery-first", "mcp.stateless.no-prior-request", |c| {
         c.refuse(c.memory.count(&c.connection.id.to_string()) == 1 && c.is(GET), -32600)
@@ -150,6 +185,19 @@ pub const FAULTS: &[Fault] = &[
     }),
     wire("version-error-without-data", "mcp.version.unsupported", |c| {
         c.error(-32022, |outgoing| remove(&mut outgoing.messages[0]["error"], "data"))
+    }),
+    wire("version-error-omits-its-own", "mcp.version.unsupported", |c| {
+        c.error(-32022, |outgoing| outgoing.messages[0]["error"]["data"]["supported"] = json!(["2031-01-01"]))
+    }),
+    wire("any-earlier-version", "mcp.version.unsupported", |c| {
+        const OWN: &str = "2026-07-28";
+        let is_earlier = c.meta("protocolVersion").is_some_and(|version| text(version) < OWN);
+        if is_earlier {
+            c.with_meta("protocolVersion", OWN.into()).with_header("mcp-protocol-version", OWN)
+        } else {
+            c
+        }
+        .modern_only()
     }),
     wire("advertises-too-much", "mcp.version.advertised-work", |c| {
         c.result(DISCOVER, |result| push(&mut result["supportedVersions"], "2024-11-05".into()))
@@ -205,7 +253,10 @@ pub const FAULTS: &[Fault] = &[
         c.last_page(RESOURCES, |page| remove(page, "ttlMs"))
     }),
     wire("templates-without-ttl", "mcp.resources.templates-cache-hints", |c| {
-        c.result("resources/templates/list", |page| remove(page, "ttlMs"))
+        second_template_page(c, |page| remove(page, "ttlMs"))
+    }),
+    wire("scope-changes-among-templates", "mcp.cache.scope-across-pages", |c| {
+        second_template_page(c, |page| page["cacheScope"] = "private".into())
     }),
     wire("binary-read-without-ttl", "mcp.resources.read-cache-hints", |c| {
         c.result(READ, |result| {

@@ -196,6 +196,11 @@ pub const VARIANTS: &[Fault] = &[
         Kind::Legal,
         Effect::Load(|loaded| read_differently(loaded, json!(["yes", "017", "1_000", "2026-03-09"]))),
     ),
+    Fault::new(
+        "huge-integer",
+        Kind::Legal,
+        Effect::Load(|loaded| super::loader::plant_with(loaded, "x-build: 12345678901234567890123\n", "")),
+    ),
     variant("other-escapes-in-directories", |c| c.result(DIRECTORY, |page| replace(page, "%2B", "+"))),
     variant("edited-during-the-audit", edited_meanwhile),
     Fault {

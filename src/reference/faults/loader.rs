@@ -54,6 +54,11 @@ pub(super) fn plant_with(loaded: &mut Loaded, more_fields: &str, body: &str) {
     plant_files(loaded, "planted", &skill_md("planted", more_fields, body), others);
 }
 
+fn drop_license(loaded: &mut Loaded, beside: &str) {
+    plant_with(loaded, &format!("license: MIT\n{beside}\n"), "");
+    loaded.skills.entry("planted".into()).and_modify(|fields| drop(fields.shift_remove("license")));
+}
+
 fn plant_named(loaded: &mut Loaded, name: &str) {
     plant_files(loaded, name, &skill_md(name, "", ""), []);
 }
@@ -103,6 +108,12 @@ pub const FAULTS: &[Fault] = &[
 ];
 
 pub const FORMAT_FAULTS: &[Fault] = &[
+    load("drops-a-field-beside-an-anchor", "skills.entry.frontmatter-identical", |loaded| {
+        drop_license(loaded, "x-one: &a 1")
+    }),
+    load("drops-a-field-beside-a-number-key", "skills.entry.frontmatter-identical", |loaded| {
+        drop_license(loaded, "1: one")
+    }),
     load("same-name-twice", "skills.list.names-unique", |loaded| {
         ["one/planted", "two/planted"]
             .into_iter()

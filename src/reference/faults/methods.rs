@@ -34,6 +34,22 @@ fn partial(call: &Call) -> Outgoing {
 
 const UNLISTED: &str = "skill://zip-codes/";
 
+/// A skill goes once `method` is first asked about it. That is a fault only to one who knows that its files stayed.
+fn lose_meanwhile(call: &Call, method: &str) -> Outgoing {
+    const SKILL: &str = "skill://zip-codes";
+    let is_about_it = call.uri().starts_with(SKILL);
+    let is_gone = call.memory.update("gone", |gone| {
+        *gone = (*gone == true || (is_about_it && call.is(method))).into();
+        *gone == true
+    });
+    if is_gone && is_about_it && call.clean().result().is_some() {
+        return call.refusal(-32602);
+    }
+    call.result(LIST, |page| {
+        keep(&mut page["skills"], |entry| !(is_gone && text(&entry["uri"]).starts_with(SKILL)))
+    })
+}
+
 pub const FAULTS: &[Fault] = &[
     wire("no-list", "skills.list.implemented", |c| c.refuse(c.is(LIST), -32601)),
     wire("skills-as-object", "skills.list.shape", |c| c.last_page(LIST, |page| page["skills"] = json!({}))),
@@ -49,6 +65,8 @@ pub const FAULTS: &[Fault] = &[
     wire("no-get-when-prefixed", "skills.get.implemented", |c| {
         c.refuse(c.is(GET) && c.uri().starts_with("skill://acme/"), -32602)
     }),
+    wire("skill-goes-before-get", "skills.get.implemented", |c| lose_meanwhile(&c, GET)),
+    wire("skill-goes-before-read", "skills.read.skillmd", |c| lose_meanwhile(&c, READ)),
     wire("get-unwrapped", "skills.get.shape", |c| {
         c.result(GET, |result| replace(result, r#""skill":"#, r#""entry":"#))
     }),
@@ -69,6 +87,9 @@ pub const FAULTS: &[Fault] = &[
     wire("get-without-scope", "skills.get.cache-hints", |c| {
         c.result(GET, |result| remove(result, "cacheScope"))
     }),
+    wire("frontmatter-with-a-counter", "skills.entry.frontmatter-identical", |c| {
+        c.result(GET, |result| result["skill"]["frontmatter"]["x-served"] = c.memory.count("").into())
+    }),
     wire("get-with-cursor", "skills.get.no-cursor", |c| {
         c.result(GET, |result| result["nextCursor"] = "more".into())
     }),
@@ -81,6 +102,17 @@ pub const FAULTS: &[Fault] = &[
             -32602,
             -32603,
         )
+    }),
+    wire("get-by-name-alone", "skills.get.unknown-uri", |c| {
+        if c.is(GET) && c.uri().ends_with("/pdf-forms/SKILL.md") {
+            c.with_uri("skill://pdf-forms/SKILL.md")
+        } else {
+            c
+        }
+        .clean()
+    }),
+    wire("get-of-a-folder-crashes", "skills.get.non-skill-uri", |c| {
+        c.refuse(c.is(GET) && c.uri().ends_with("/references"), -32603)
     }),
     wire("get-takes-a-root", "skills.get.non-skill-uri", |c| {
         let skill_md = format!("{}/SKILL.md", c.uri());
@@ -97,6 +129,9 @@ pub const FAULTS: &[Fault] = &[
             c.is(READ) && c.uri().ends_with(".md") && !c.uri().ends_with("SKILL.md"),
             json!({"contents": [{"uri": c.uri(), "text": ""}]}),
         )
+    }),
+    wire("missing-deep-file-crashes", "skills.read.unknown-file", |c| {
+        c.recode(c.is(READ) && c.uri().contains("/references/"), -32602, -32603)
     }),
     wire("no-directory-read", "skills.dir.implemented", |c| c.refuse(c.is(DIRECTORY), -32601)),
     wire("roots-only", "skills.dir.every-directory", |c| {
@@ -143,6 +178,15 @@ pub const FAULTS: &[Fault] = &[
     }),
     wire("file-as-empty-directory", "skills.dir.file-uri", |c| {
         c.find_anyway(c.is(DIRECTORY) && c.uri().ends_with(".md"), json!({"resources": []}))
+    }),
+    wire("supporting-file-as-directory", "skills.dir.file-uri", |c| {
+        c.find_anyway(
+            c.is(DIRECTORY) && c.uri().ends_with(".md") && !c.uri().ends_with("SKILL.md"),
+            json!({"resources": []}),
+        )
+    }),
+    wire("directory-by-prefix", "skills.dir.unknown-uri", |c| {
+        c.find_anyway(c.is(DIRECTORY) && c.uri().ends_with("/reference"), json!({"resources": []}))
     }),
     wire("missing-directory-is-empty", "skills.dir.unknown-uri", |c| {
         c.find_anyway(c.is(DIRECTORY) && !c.uri().ends_with(".md"), json!({"resources": []}))

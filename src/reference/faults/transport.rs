@@ -44,6 +44,13 @@ pub const FAULTS: &[Fault] = &[
     http("any-origin-for-skills", "mcp.http.origin-checked", |c| {
         c.clone().mend(c.is(LIST), "origin", "http://localhost")
     }),
+    http("origin-by-prefix", "mcp.http.origin-checked", |c| {
+        c.clone().mend(
+            c.header("origin").is_some_and(|origin| origin.starts_with("http://localhost")),
+            "origin",
+            "http://localhost",
+        )
+    }),
     http("origin-gets-400", "mcp.http.origin-status", |c| swap_status(&c, true, 403, 400)),
     http("version-header-optional", "mcp.http.version-header-missing", |c| {
         if c.is(GET) && !has(&c, "mcp-protocol-version") {
@@ -70,6 +77,23 @@ pub const FAULTS: &[Fault] = &[
     }),
     http("name-header-unread", "mcp.http.name-header-mismatch", |c| {
         c.clone().mend(has(&c, "mcp-name"), "mcp-name", c.uri())
+    }),
+    http("name-header-in-any-case", "mcp.http.name-header-mismatch", |c| {
+        c.clone().mend(
+            c.header("mcp-name").is_some_and(|name| name.eq_ignore_ascii_case(c.uri())),
+            "mcp-name",
+            c.uri(),
+        )
+    }),
+    http("name-header-by-prefix", "mcp.http.name-header-mismatch", |c| {
+        c.clone().mend(
+            c.header("mcp-name").is_some_and(|name| c.uri().starts_with(name)),
+            "mcp-name",
+            c.uri(),
+        )
+    }),
+    http("mismatch-with-null-id", "mcp.jsonrpc.error-id", |c| {
+        c.error(-32020, |outgoing| outgoing.messages[0]["id"] = serde_json::Value::Null)
     }),
     http("name-header-undecoded", "mcp.http.name-header-base64", |c| {
         c.refuse(c.header("mcp-name").is_some_and(|name| name.starts_with("=?")), -32020)
@@ -140,6 +164,10 @@ pub const FAULTS: &[Fault] = &[
     stdio("logs-to-stdout", "mcp.stdio.clean-stdout", |c| {
         c.frame(READ, |text| Framing::Raw(format!("reading a file\n{text}\n").into()))
     }),
+    stdio("answers-twice", "mcp.jsonrpc.envelope", |c| {
+        c.when(c.is(DISCOVER), |outgoing| outgoing.messages.extend(outgoing.messages.clone()))
+    }),
+    stdio("says-goodbye", "mcp.stdio.clean-stdout", |c| Outgoing { farewell: "bye", ..c.clean() }),
     stdio("outlives-stdin", "mcp.stdio.exit-on-eof", |c| Outgoing {
         linger: Duration::from_secs(60),
         ..c.clean()

@@ -7,10 +7,12 @@ use serde_json::json;
 
 use super::Audit;
 use crate::check::{self, listing};
+use crate::probe::near_miss::{self, Miss};
 use crate::probe::visit::is_directory;
 use crate::probe::{INVENTED, Listing, Pages, uri};
 
 const MAX_SUSPECTS: usize = 100_000;
+const LOOSE_LOOKUP_SKILLS: usize = 24;
 
 impl Audit<'_> {
     /// Judges the listing as a whole, and `resources/list` against it.
@@ -36,9 +38,35 @@ impl Audit<'_> {
         let unknown = stream::iter(prefixes).map(async |prefix| {
             self.client.about("skills/get", &format!("{prefix}/{INVENTED}/SKILL.md")).await
         });
-        let judge = async |get| check::files::near_miss_unless_unimplemented(self.ledger(), &get);
+        let judge =
+            async |get| check::files::near_miss_unless_unimplemented(self.ledger(), &get, Miss::Nothing);
         unknown.buffer_unordered(self.client.context.limits.concurrency).for_each(judge).await;
-        tokio::join!(self.resources(listing), self.cursors_again(listing));
+        tokio::join!(
+            self.resources(listing),
+            self.templates(),
+            self.cursors_again(listing),
+            self.loose_lookups(listing)
+        );
+    }
+
+    /// How a server looks up a URI does not vary by skill, so a long listing is tried at even steps from its end.
+    async fn loose_lookups(&self, listing: &Listing) {
+        let step = listing.entries.len().div_ceil(LOOSE_LOOKUP_SKILLS).max(1);
+        let ask = async |(turn, entry)| self.refuses(near_miss::further_out(entry, turn)).await;
+        stream::iter(listing.entries.iter().rev().step_by(step).enumerate())
+            .for_each_concurrent(self.client.context.limits.concurrency, ask)
+            .await;
+    }
+
+    /// The method is optional, and the wire rules judge each page.
+    async fn templates(&self) {
+        const METHOD: &str = "resources/templates/list";
+        let mut pages = Pages::new(self.client, METHOD, json!({}));
+        while pages.next("resourceTemplates").await.is_some() {}
+        let paging = pages.finish();
+        if paging.pages + usize::from(paging.refused.is_some()) > 1 {
+            listing::paging(self.ledger(), METHOD, &paging, "mcp.page.stable", "mcp.page.stable");
+        }
     }
 
     async fn resources(&self, listing: &Listing) {

@@ -12,7 +12,9 @@ use serde_json::Value;
 use crate::check::{self, as_written, listing};
 use crate::finding::{Certainty, Ledger, Verified};
 use crate::fixture::Skill;
+use crate::probe::near_miss::{self, Ask};
 use crate::probe::{Client, Entry, Listing, Manifest};
+use crate::transcript::Exchange;
 
 const MAX_REFRESHES: usize = 3;
 
@@ -34,6 +36,21 @@ struct Stop<'a> {
     entry: &'a Entry,
     is_listed: bool,
     written: Option<&'a Skill>,
+    /// A refusal is not yet a finding, because the skill may have been removed since it was listed.
+    may_be_gone: bool,
+}
+
+impl Stop<'_> {
+    fn seems_gone(&self, get: &Exchange) -> bool {
+        self.may_be_gone && get.error_code() == Some(-32602)
+    }
+}
+
+/// What a visit leaves for a second listing to settle.
+enum Unsettled<'a> {
+    /// What `skills/get` gave, which is unlike the listed entry.
+    Unlike(Entry),
+    Refused(&'a Entry),
 }
 
 impl<'a> Audit<'a> {
@@ -75,6 +92,7 @@ impl<'a> Audit<'a> {
             entry,
             is_listed: place < listed,
             written: written.get(&entry.uri).copied(),
+            may_be_gone: place < listed && !written.contains_key(&entry.uri),
         });
         let is_wanted = |stop: &Stop| {
             self.prefix.as_ref().is_none_or(|prefix| stop.entry.uri.starts_with(prefix))
@@ -87,19 +105,21 @@ impl<'a> Audit<'a> {
             }
             self.stop(stop, turn)
         });
-        let unlike_listed: Vec<Entry> = visits
+        let unsettled: Vec<_> = visits
             .buffer_unordered(self.client.context.limits.concurrency)
-            .filter_map(async |unlike| unlike)
+            .filter_map(async |unsettled| unsettled)
             .collect()
             .await;
-        self.confirm_differences(&unlike_listed).await;
+        self.settle(unsettled).await;
         listing
     }
 
-    /// Returns the entry that `skills/get` gave, if it was unlike the listed one.
-    async fn stop(&self, stop: Stop<'_>, turn: usize) -> Option<Entry> {
+    async fn stop<'e>(&self, stop: Stop<'e>, turn: usize) -> Option<Unsettled<'e>> {
         let ledger = self.ledger();
         let (get, got) = self.client.get(&stop.entry.uri).await;
+        if stop.seems_gone(&get) {
+            return Some(Unsettled::Refused(stop.entry));
+        }
         listing::got(ledger, &get, got.as_ref(), "skills.get.implemented");
         let is_unlike =
             got.as_ref().is_some_and(|got| stop.is_listed && stop.entry.difference(got).is_some());
@@ -112,15 +132,23 @@ impl<'a> Audit<'a> {
             }
         }
         let entry = got.as_ref().filter(|got| got.manifest != Manifest::Unusable).unwrap_or(stop.entry);
-        let ((), misses) = tokio::join!(
-            self.verify(entry, &stop),
-            self.client.near_misses(entry, self.reads_directories, turn)
-        );
-        misses.iter().for_each(|miss| check::files::near_miss_unless_unimplemented(ledger, miss));
-        got.filter(|_| is_unlike)
+        let (is_there, ()) =
+            tokio::join!(self.verify(entry, &stop), self.refuses(near_miss::at_the_root(entry, turn)));
+        if is_there {
+            got.filter(|_| is_unlike).map(Unsettled::Unlike)
+        } else {
+            Some(Unsettled::Refused(stop.entry))
+        }
     }
 
-    async fn verify(&self, entry: &Entry, stop: &Stop<'_>) {
+    async fn refuses(&self, asks: Vec<Ask>) {
+        for (exchange, miss) in self.client.near_misses(asks, self.reads_directories).await {
+            check::files::near_miss_unless_unimplemented(self.ledger(), &exchange, miss);
+        }
+    }
+
+    /// Returns false, with nothing noted, if the skill seems to have been removed meanwhile.
+    async fn verify(&self, entry: &Entry, stop: &Stop<'_>) -> bool {
         let mut refreshed = None;
         for _ in 0..MAX_REFRESHES {
             let (entry, scratch) = (refreshed.as_ref().unwrap_or(entry), Ledger::default());
@@ -134,15 +162,23 @@ impl<'a> Audit<'a> {
             if let Some(skill) = stop.written {
                 as_written::served(&scratch, skill, entry, &visit);
             }
-            let fresh = if scratch.offences() > 0 && scratch.has_failure() {
-                self.client.get(&entry.uri).await.1
-            } else {
-                None
-            };
-            match fresh.filter(|fresh| entry.difference(fresh).is_some()) {
-                Some(fresh) => refreshed = Some(fresh),
-                None => return self.ledger().absorb(scratch),
+            if scratch.offences() > 0 && scratch.has_failure() {
+                let (get, fresh) = self.client.get(&entry.uri).await;
+                if stop.seems_gone(&get) {
+                    return false;
+                }
+                // With the same digests the files have not changed, whatever else has.
+                let is_newer = |fresh: &Entry| {
+                    entry.difference(fresh).is_some()
+                        && (entry.files().is_empty() || entry.files() != fresh.files())
+                };
+                if let Some(fresh) = fresh.filter(is_newer) {
+                    refreshed = Some(fresh);
+                    continue;
+                }
             }
+            self.ledger().absorb(scratch);
+            return true;
         }
         // Real edits do not land between each of several pairs of calls.
         self.ledger().about(&entry.uri).fail(
@@ -151,30 +187,54 @@ impl<'a> Audit<'a> {
             "another manifest at every skills/get, and none that matches the files",
         );
         self.ledger().count(&entry.uri, Verified { unverifiable: 1, ..Verified::default() });
+        true
     }
 
-    async fn confirm_differences(&self, earlier: &[Entry]) {
-        if earlier.is_empty() {
+    async fn settle(&self, unsettled: Vec<Unsettled<'_>>) {
+        if unsettled.is_empty() {
             return;
         }
         let listing = &Listing::fetch(self.client).await;
-        let confirm = async |earlier: &Entry| {
-            let (get, got) = self.client.get(&earlier.uri).await;
-            match (listing.with_root(earlier.root()), got) {
-                (Some(listed), Some(got))
-                    if got.difference(earlier).is_none() || got.difference(listed).is_none() =>
-                {
-                    listing::get_matches_list(self.ledger(), &get, listed, &got)
+        let settle = async |(turn, unsettled)| match unsettled {
+            Unsettled::Unlike(earlier) => self.confirm_difference(&earlier, listing).await,
+            Unsettled::Refused(entry) => match listing.with_root(entry.root()) {
+                None if listing.paging.is_complete => {
+                    self.ledger().count(&entry.uri, Verified { unverifiable: 1, ..Verified::default() })
                 }
-                (Some(_), Some(_)) => self.ledger().on(&get).doubt(
-                    "skills.get.matches-list",
-                    "an entry that holds still",
-                    "one that changed during the audit, twice",
-                ),
-                _ => {}
-            }
+                listed => {
+                    let stop = Stop {
+                        entry: listed.unwrap_or(entry),
+                        is_listed: true,
+                        written: None,
+                        may_be_gone: false,
+                    };
+                    if let Some(Unsettled::Unlike(got)) = self.stop(stop, turn).await {
+                        self.confirm_difference(&got, listing).await;
+                    }
+                }
+            },
         };
-        stream::iter(earlier).for_each_concurrent(self.client.context.limits.concurrency, confirm).await;
+        stream::iter(unsettled)
+            .enumerate()
+            .for_each_concurrent(self.client.context.limits.concurrency, settle)
+            .await;
+    }
+
+    async fn confirm_difference(&self, earlier: &Entry, listing: &Listing) {
+        let (get, got) = self.client.get(&earlier.uri).await;
+        match (listing.with_root(earlier.root()), got) {
+            (Some(listed), Some(got))
+                if got.difference(earlier).is_none() || got.difference(listed).is_none() =>
+            {
+                listing::get_matches_list(self.ledger(), &get, listed, &got)
+            }
+            (Some(_), Some(_)) => self.ledger().on(&get).doubt(
+                "skills.get.matches-list",
+                "an entry that holds still",
+                "one that changed during the audit, twice",
+            ),
+            _ => {}
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::probe::survey::substance;
 use crate::probe::{Client, Listing, Pages};
 use crate::scenario::{Check, Probe, Scenario};
 use crate::spec::{Lane, MODERN_VERSION};
-use crate::transcript::{CLIENT_INFO_KEY, Exchange, Request, VERSION_KEY};
+use crate::transcript::{CLIENT_INFO_KEY, Exchange, Flaw, Request, VERSION_KEY};
 use crate::transport::Transport;
 
 const EXIT_PATIENCE: Duration = Duration::from_secs(3);
@@ -29,13 +29,34 @@ pub fn gist(exchange: &Exchange) -> Value {
     exchange.status().map_or(body.clone(), |status| format!("{status}, {body}")).into()
 }
 
-async fn put(client: &Client<'_>, question: Question) -> (String, Value) {
-    let exchange = client.send(question.request).await;
-    (question.judge)(client.context.ledger, &exchange);
-    (question.label, gist(&exchange))
-}
-
 impl<'a> Server<'a> {
+    async fn put(&self, client: &Client<'_>, question: Question) -> (String, Value) {
+        let exchange = client.send(question.request).await;
+        if !self.has_lost_its_skill(&exchange).await {
+            (question.judge)(client.context.ledger, &exchange);
+        }
+        (question.label, gist(&exchange))
+    }
+
+    /// Whether the skill of the survey has been removed since, so that this refusal shows nothing.
+    async fn has_lost_its_skill(&self, exchange: &Exchange) -> bool {
+        let is_not_found = |exchange: &Exchange| matches!(exchange.error_code(), Some(-32602 | -32002));
+        let control = self.survey.request(exchange.request.method());
+        let Some(control) = control.filter(|control| {
+            is_not_found(exchange) && control.uri().is_some() && control.uri() == exchange.request.uri()
+        }) else {
+            return false;
+        };
+        let is_lost = is_not_found(&self.client.send(control).await);
+        if is_lost {
+            self.client.context.ledger.error(format_args!(
+                "{} was served at first and then no longer, so the requests made from it show nothing; run again",
+                exchange.request.subject()
+            ));
+        }
+        is_lost
+    }
+
     /// A new connection or process, opened as the first one was.
     async fn reopen(&self) -> Result<Client<'a>> {
         let client = self.client.fresh()?;
@@ -51,7 +72,7 @@ impl<'a> Server<'a> {
         let questions = sets.flat_map(|set| base::questions(set, &self.survey));
         if self.survey.is_http {
             let answers = stream::iter(questions)
-                .map(|question| put(&self.client, question))
+                .map(|question| self.put(&self.client, question))
                 .buffered(self.client.context.limits.concurrency);
             return Ok(answers.collect::<Vec<_>>().await.into_iter().collect());
         }
@@ -66,7 +87,7 @@ impl<'a> Server<'a> {
             if scenario.probe == Probe::QuestionsApart && !own.as_ref().is_some_and(is_usable) {
                 own = Some(self.reopen().await?);
             }
-            answers.push(put(own.as_ref().unwrap_or(&self.client), question).await);
+            answers.push(self.put(own.as_ref().unwrap_or(&self.client), question).await);
         }
         Ok(answers.into_iter().collect())
     }
@@ -77,16 +98,17 @@ impl<'a> Server<'a> {
             return Ok(());
         }
         let fresh = self.client.fresh()?;
+        let first = |request| {
+            Question::new("first", request, |ledger, exchange| {
+                check::served(ledger, exchange, "mcp.stateless.no-prior-request");
+            })
+        };
         if survey.is_http {
             for request in survey.requests() {
-                check::served(
-                    ledger,
-                    &self.client.fresh()?.send(request).await,
-                    "mcp.stateless.no-prior-request",
-                );
+                self.put(&self.client.fresh()?, first(request)).await;
             }
         } else if let Some(request) = survey.request("skills/get").or(survey.request("skills/list")) {
-            check::served(ledger, &fresh.send(request).await, "mcp.stateless.no-prior-request");
+            self.put(&fresh, first(request)).await;
         }
         let first_page = self.client.call("skills/list", json!({})).await;
         match first_page
@@ -128,6 +150,11 @@ impl<'a> Server<'a> {
                 "an exit once stdin has closed",
                 format_args!("still running after {EXIT_PATIENCE:?}"),
             );
+            for flaw in stdio.last_flaws().await {
+                if let Flaw::NotJson(line) = flaw {
+                    check::wire::stray_line(ledger.about("stdout"), &line);
+                }
+            }
         }
         Ok(())
     }
@@ -142,6 +169,9 @@ impl<'a> Server<'a> {
         };
         let exchanges = self.client.send_all(steady().map(|(request, _)| change(request.again()))).await;
         for ((request, usual), exchange) in steady().zip(exchanges) {
+            if self.has_lost_its_skill(&exchange).await {
+                continue;
+            }
             let result = substance(&exchange);
             // The content may have changed since the survey; then the control's own answer differs too.
             let is_alike = result.as_ref() == Some(usual)
@@ -210,10 +240,10 @@ impl<'a> Server<'a> {
         for question in
             legacy::in_session(&ping, self.survey.is_http, capabilities(handshake)["resources"].is_object())
         {
-            answers.push(put(client, question).await);
+            answers.push(self.put(client, question).await);
         }
         match client.end_session().await.and_then(|ending| ending.status()) {
-            Some(200..300) => answers.push(put(client, legacy::after_session(&ping)).await),
+            Some(200..300) => answers.push(self.put(client, legacy::after_session(&ping)).await),
             _ => ledger.not_applicable(
                 ["mcp.legacy.session-ended"],
                 "The server does not let a client end its session.",
