@@ -33,6 +33,11 @@ pub fn at_the_root(entry: &Entry, turn: usize) -> Vec<Ask> {
     asks
 }
 
+/// An invented skill beside those under a prefix.
+pub fn beside(prefix: &str) -> Vec<Ask> {
+    vec![Ask(GET, format!("{prefix}/{INVENTED}/SKILL.md"), Miss::Nothing)]
+}
+
 /// Addresses that a loose lookup would take for the skill's own: by its name alone, by a prefix, or by a folder.
 pub fn further_out(entry: &Entry, turn: usize) -> Vec<Ask> {
     let root = entry.root();

@@ -7,9 +7,8 @@ use serde_json::json;
 
 use super::Audit;
 use crate::check::{self, listing};
-use crate::probe::near_miss::{self, Miss};
 use crate::probe::visit::is_directory;
-use crate::probe::{INVENTED, Listing, Pages, uri};
+use crate::probe::{Listing, Pages, near_miss, uri};
 
 const MAX_SUSPECTS: usize = 100_000;
 const LOOSE_LOOKUP_SKILLS: usize = 24;
@@ -35,12 +34,8 @@ impl Audit<'_> {
         }
         let prefixes: BTreeSet<_> =
             listing.entries.iter().filter_map(|entry| Some(entry.root().rsplit_once('/')?.0)).collect();
-        let unknown = stream::iter(prefixes).map(async |prefix| {
-            self.client.about("skills/get", &format!("{prefix}/{INVENTED}/SKILL.md")).await
-        });
-        let judge =
-            async |get| check::files::near_miss_unless_unimplemented(self.ledger(), &get, Miss::Nothing);
-        unknown.buffer_unordered(self.client.context.limits.concurrency).for_each(judge).await;
+        let ask = async |prefix| self.refuses(near_miss::beside(prefix)).await;
+        stream::iter(prefixes).for_each_concurrent(self.client.context.limits.concurrency, ask).await;
         tokio::join!(
             self.resources(listing),
             self.templates(),

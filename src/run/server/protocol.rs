@@ -41,10 +41,13 @@ impl<'a> Server<'a> {
     /// Whether the skill of the survey has been removed since, so that this refusal shows nothing.
     async fn has_lost_its_skill(&self, exchange: &Exchange) -> bool {
         let is_not_found = |exchange: &Exchange| matches!(exchange.error_code(), Some(-32602 | -32002));
-        let control = self.survey.request(exchange.request.method());
-        let Some(control) = control.filter(|control| {
-            is_not_found(exchange) && control.uri().is_some() && control.uri() == exchange.request.uri()
-        }) else {
+        let asked = &exchange.request;
+        if !is_not_found(exchange) || asked.uri().is_none() {
+            return false;
+        }
+        let Some(control) =
+            self.survey.request(asked.method()).filter(|control| control.uri() == asked.uri())
+        else {
             return false;
         };
         let is_lost = is_not_found(&self.client.send(control).await);
