@@ -106,6 +106,15 @@ fn a_skill_that_is_removed_during_the_run_is_no_violation() {
 }
 
 #[test]
+fn pages_of_templates_earn_no_pass_for_reused_cursors() {
+    let folder = Folder::new();
+    let served = folder.skill("one", "Alone.").serve(&["skills", "--fault", "scope-changes-among-templates"]);
+    let report = folder.report(&["run", "--url", &served.url]);
+    report.expect(1, &["mcp.cache.scope-across-pages"]);
+    assert_eq!(report.result("mcp.page.stable")["status"], "not-applicable");
+}
+
+#[test]
 fn a_named_skill_is_verified_though_it_is_not_listed() {
     let folder = Folder::new();
     let served = folder.skill("pdf-forms", "Unlisted.").serve(&["skills", "--fault", "partial-listing"]);

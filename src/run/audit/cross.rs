@@ -7,9 +7,11 @@ use serde_json::json;
 
 use super::Audit;
 use crate::check::{self, listing};
+use crate::finding::Ledger;
 use crate::probe::visit::is_directory;
 use crate::probe::{Listing, Pages, near_miss, uri};
 
+const STABLE: &str = "mcp.page.stable";
 const MAX_SUSPECTS: usize = 100_000;
 const LOOSE_LOOKUP_SKILLS: usize = 24;
 
@@ -60,7 +62,11 @@ impl Audit<'_> {
         while pages.next("resourceTemplates").await.is_some() {}
         let paging = pages.finish();
         if paging.pages + usize::from(paging.refused.is_some()) > 1 {
-            listing::paging(self.ledger(), METHOD, &paging, "mcp.page.stable", "mcp.page.stable");
+            let walk = Ledger::default();
+            listing::paging(&walk, METHOD, &paging, STABLE, STABLE);
+            // A walk can break the rule, but sends no cursor twice and so cannot pass it.
+            walk.tally(STABLE, |tally| tally.passes = 0);
+            self.ledger().absorb(walk);
         }
     }
 
@@ -123,7 +129,7 @@ impl Audit<'_> {
             // If the catalogue has changed since, two calls in a row still agree.
             let is_stable = second.is_some() && (second == Some(*first) || page(cursor).await.0 == second);
             self.ledger().on(&exchange).check(
-                "mcp.page.stable",
+                STABLE,
                 is_stable,
                 "the page that this cursor gave before",
                 format_args!("{} that differs", exchange.outcome()),
