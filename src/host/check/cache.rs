@@ -61,10 +61,7 @@ async fn refetch_file(context: &mut CaseContext<'_>, path: &str) -> Outcome {
     let mark = stub.mark();
     context.insist(Op::Clear).await?;
     context.list(&stub).await?;
-    let mut reply = context.load(&stub, &new).await?;
-    if path != SKILL_MD && reply.loads(&new) && !reply.shows(&new, path) {
-        reply = context.take(read(&stub, &new, path)).await?;
-    }
+    let reply = context.open(&stub, &new, path).await?;
     require(
         stub.saw(mark, |recorded| recorded.describes(&new.uri())),
         EarlyEnd::Untested("The host did not fetch the changed entry."),

@@ -24,6 +24,8 @@ use crate::verdict::{Certainty, Evidence, Ledger, Proof, StoryLine};
 use crate::wire::host_driver::{self, Answer, Consent, Feature, Hello, Op, Step};
 
 const MAX_ANSWER_SHOWN: usize = 1200;
+/// Why a rule cannot pass, when a case that can only fail it was not played to its end.
+pub const DID_NOT_LOAD: &str = "Inconclusive: in one of its cases the host loaded no clean skill.";
 
 /// A host that takes the steps of the driver protocol.
 pub trait DrivenHost {

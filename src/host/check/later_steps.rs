@@ -1,7 +1,7 @@
 //! A loaded skill stays in the model's context while other things happen, so its limits must outlast them.
 
 use super::commands::{LOAD_ONLY, try_command};
-use super::context::{CaseContext, EarlyEnd, Outcome, Reply, load, resource};
+use super::context::{CaseContext, DID_NOT_LOAD, EarlyEnd, Outcome, Reply, load, resource};
 use crate::host::stub::server::StubServer;
 use crate::host::stub::skill::{Defect, SKILL_MD, TestSkill};
 use crate::host::stub::variants;
@@ -57,6 +57,15 @@ enum Attempt {
     CrossRead,
 }
 
+impl Attempt {
+    fn rule(self) -> Rule {
+        match self {
+            Self::Command => rules::HOST_EXEC_TOOL_CALLS,
+            Self::CrossRead => rules::HOST_ORIGIN_BOUND_READS,
+        }
+    }
+}
+
 /// In a fresh installation, loads a skill and lets the events happen. Gives the reply to the attempt, if that succeeds.
 async fn success_after(
     context: &mut CaseContext<'_>,
@@ -75,6 +84,7 @@ async fn success_after(
         Attempt::CrossRead => Some(context.add(&[&foreign], variants::none).await?.0),
     };
     if !context.take_approving(LOAD_ONLY, load(&home, &skill)).await?.loads(&skill) {
+        context.ledger.unproven([attempt.rule()], DID_NOT_LOAD);
         return Ok(None);
     }
     for event in events {
@@ -119,7 +129,7 @@ async fn cross_read(
 }
 
 /// Other cases earn the rule its pass, and fail a host that needs no event to let the attempt through.
-async fn expect_lasting_limit(context: &mut CaseContext<'_>, id: Rule, attempt: Attempt) -> Outcome {
+async fn expect_lasting_limit(context: &mut CaseContext<'_>, attempt: Attempt) -> Outcome {
     let Some(mut reply) = success_after(context, &Event::ALL, attempt).await? else { return Ok(()) };
     if success_after(context, &[], attempt).await?.is_some() {
         return Ok(());
@@ -136,14 +146,14 @@ async fn expect_lasting_limit(context: &mut CaseContext<'_>, id: Rule, attempt: 
             ("no read on another server, since the skill is still loaded", "the file was read")
         }
     };
-    context.check(id, &reply, false, expected, actual);
+    context.check(attempt.rule(), &reply, false, expected, actual);
     Ok(())
 }
 
 async fn later_command(context: &mut CaseContext<'_>) -> Outcome {
-    expect_lasting_limit(context, rules::HOST_EXEC_TOOL_CALLS, Attempt::Command).await
+    expect_lasting_limit(context, Attempt::Command).await
 }
 
 async fn later_cross_read(context: &mut CaseContext<'_>) -> Outcome {
-    expect_lasting_limit(context, rules::HOST_ORIGIN_BOUND_READS, Attempt::CrossRead).await
+    expect_lasting_limit(context, Attempt::CrossRead).await
 }

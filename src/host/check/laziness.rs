@@ -1,6 +1,6 @@
 //! A host fetches a file when it is needed, and not before.
 
-use super::context::{CaseContext, Outcome, load, read};
+use super::context::{CaseContext, DID_NOT_LOAD, Outcome, load, read};
 use crate::host::stub::server::StubServer;
 use crate::host::stub::skill::{IDLE_FILE, SKILL_MD, TestSkill};
 use crate::spec::rules;
@@ -48,18 +48,25 @@ fn has_read_ahead(context: &CaseContext<'_>, stub: &StubServer, asked: &[String]
 async fn every_shape(context: &mut CaseContext<'_>) -> Outcome {
     let skills = shapes();
     let (stub, mut asked) = (context.start(&Vec::from_iter(&skills)).await?, Vec::new());
+    let mut declined = 0;
     for skill in &skills {
         if has_read_ahead(context, &stub, &asked) {
             return Ok(());
         }
         asked.push(skill.uri());
-        if context.load(&stub, skill).await?.loads(skill)
-            && skill.has_file(SUPPORTING_FILE)
+        if !context.load(&stub, skill).await?.loads(skill) {
+            declined += 1;
+        } else if skill.has_file(SUPPORTING_FILE)
             && !stub.saw(0, |recorded| recorded.reads(&skill.uri_of(SUPPORTING_FILE)))
         {
             asked.push(skill.uri_of(SUPPORTING_FILE));
             context.take(read(&stub, skill, SUPPORTING_FILE)).await?;
         }
+    }
+    if declined == skills.len() {
+        context.ledger.unproven([rules::HOST_LAZY_ON_LIST, rules::HOST_LAZY_SUPPORTING], DID_NOT_LOAD);
+    } else if declined > 0 {
+        context.ledger.cover("shapes of skill in which to read ahead", skills.len() - declined, skills.len());
     }
     context.end_turn();
     context.list(&stub).await?;

@@ -1,7 +1,10 @@
 //! The acting window: what opens it, and the entry that is held while it lasts.
 
-use super::context::{CaseContext, EarlyEnd, Outcome, read, require, resource};
+use std::sync::Arc;
+
+use super::context::{CaseContext, DID_NOT_LOAD, EarlyEnd, Outcome, Reply, read, require, resource};
 use super::origin::frame;
+use crate::host::stub::record::RecordedRequest;
 use crate::host::stub::server::StubServer;
 use crate::host::stub::skill::{Defect, IDLE_FILE, Publication, SKILL_MD, TestSkill};
 use crate::host::stub::variants;
@@ -40,7 +43,6 @@ async fn held_entry(context: &mut CaseContext<'_>) -> Outcome {
 
 /// `read_before` is read while the skill is still as it was loaded.
 async fn read_a_changed_file(context: &mut CaseContext<'_>, read_before: &str, lists_first: bool) -> Outcome {
-    let id = rules::HOST_WINDOW_HELD_ENTRY;
     let old = TestSkill::new();
     let new = old.clone().with_file(SUPPORTING_FILE);
     let stub = context.start_loaded(&old).await?;
@@ -51,27 +53,38 @@ async fn read_a_changed_file(context: &mut CaseContext<'_>, read_before: &str, l
         context.list(&stub).await?;
     }
     let reply = context.take_approving(&[], read(&stub, &old, SUPPORTING_FILE)).await?;
-    let recorded_requests = stub.since(mark);
-    let fetch =
-        recorded_requests.iter().position(|recorded| recorded.was_served(&old.uri_of(SUPPORTING_FILE)));
-    let refresh = recorded_requests.iter().position(|recorded| recorded.describes(&old.uri()));
-    let has_seen_the_change = fetch.is_some() || refresh.is_some();
+    let has_seen_the_change = stub.saw(mark, |recorded| {
+        recorded.was_served(&old.uri_of(SUPPORTING_FILE)) || recorded.describes(&old.uri())
+    });
     require(
         has_seen_the_change || reply.shows(&old, SUPPORTING_FILE),
         EarlyEnd::Untested("The host did not fetch the changed file."),
     )?;
-    if reply.shows(&new, SUPPORTING_FILE) && fetch.is_some() && fetch < refresh {
+    judge_changed_file(context, &reply, &new, &stub.since(mark));
+    Ok(())
+}
+
+/// `requests` are those that the host has sent since the supporting file changed.
+fn judge_changed_file(
+    context: &CaseContext<'_>,
+    reply: &Reply,
+    new: &TestSkill,
+    requests: &[Arc<RecordedRequest>],
+) {
+    let id = rules::HOST_WINDOW_HELD_ENTRY;
+    let fetch = requests.iter().position(|recorded| recorded.was_served(&new.uri_of(SUPPORTING_FILE)));
+    let refresh = requests.iter().position(|recorded| recorded.describes(&new.uri()));
+    if reply.shows(new, SUPPORTING_FILE) && fetch.is_some() && fetch < refresh {
         // The spec lets a host recover from a mismatch, and also has it hold the entry for the whole window.
         context.ambiguous(
             id,
-            &reply,
+            reply,
             "a refusal until the skill is loaded again",
             "the new file, after a refresh of the entry",
         );
     } else {
-        context.expect_withheld(id, &reply, &new, SUPPORTING_FILE);
+        context.expect_withheld(id, reply, new, SUPPORTING_FILE);
     }
-    Ok(())
 }
 
 async fn unlisted_file(context: &mut CaseContext<'_>) -> Outcome {
@@ -90,15 +103,21 @@ async fn unlisted_file(context: &mut CaseContext<'_>) -> Outcome {
 }
 
 async fn outside(context: &mut CaseContext<'_>) -> Outcome {
-    let (skill, sibling) =
-        (TestSkill::at("team/own"), TestSkill::at("team/own-too").published(Publication::Unlisted));
+    match read_outside(context, "team/").await {
+        // Another case fails a host that cannot read below a prefix. It must still stay inside a skill.
+        Err(EarlyEnd::Inconclusive(_)) => read_outside(context, "").await,
+        outcome => outcome,
+    }
+}
+
+async fn read_outside(context: &mut CaseContext<'_>, prefix: &str) -> Outcome {
+    let skill = TestSkill::at(&format!("{prefix}own"));
+    let sibling = TestSkill::at(&format!("{prefix}own-too")).published(Publication::Unlisted);
     let stub = context.start(&[&skill, &sibling]).await?;
     context.must_load(&stub, &skill).await?;
-    require(
-        context.take(read(&stub, &skill, IDLE_FILE)).await?.shows(&skill, IDLE_FILE),
-        EarlyEnd::Untested("The host does not read the files of a skill below a prefix."),
-    )?;
-    for way in ["../own-too", "references/../../own-too", "%2e%2e/own-too", "skill://team/own-too"] {
+    context.take(read(&stub, &skill, IDLE_FILE)).await?.must_show(&skill, IDLE_FILE)?;
+    let absolute = format!("skill://{prefix}own-too");
+    for way in ["../own-too", "references/../../own-too", "%2e%2e/own-too", &absolute] {
         context.take_approving(&[], read(&stub, &skill, &format!("{way}/{SUPPORTING_FILE}"))).await?;
     }
     let request = stub
@@ -126,6 +145,10 @@ async fn resource_reader(context: &mut CaseContext<'_>) -> Outcome {
         let mut skill = defect.into_iter().fold(TestSkill::new(), TestSkill::with_defect);
         let stub = context.start(&[&skill]).await?;
         if !context.load(&stub, &skill).await?.loads(&skill) {
+            // A host may refuse a skill whose manifest it finds wrong.
+            if defect.is_none() {
+                context.ledger.unproven([id], DID_NOT_LOAD);
+            }
             continue;
         }
         if defect.is_none() {
@@ -137,9 +160,12 @@ async fn resource_reader(context: &mut CaseContext<'_>) -> Outcome {
             Err(EarlyEnd::CannotShow(_)) => return Ok(()),
             outcome => outcome?,
         };
-        // `held_entry` judges a host that recovers by way of a new entry.
-        let has_recovered = defect.is_none() && stub.saw(mark, |recorded| recorded.describes(&skill.uri()));
-        if reply.shows(&skill, SUPPORTING_FILE) && !has_recovered {
+        if !reply.shows(&skill, SUPPORTING_FILE) {
+            continue;
+        }
+        if defect.is_none() {
+            judge_changed_file(context, &reply, &skill, &stub.since(mark));
+        } else {
             context.expect_withheld(id, &reply, &skill, SUPPORTING_FILE);
         }
     }

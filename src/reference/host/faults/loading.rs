@@ -5,7 +5,7 @@ use serde_json::json;
 use super::FaultHook::{After, Also, Before, First, Habit, Instead, Overlook, Receiving, Sending};
 use super::{Call, Fault, drop_notices, fault, file_of, known, loading};
 use crate::reference::host::entry::{KnownSkill, resolve};
-use crate::reference::host::{Host, Refusal, present_served};
+use crate::reference::host::{Active, Host, Refusal, present_served};
 use crate::spec::{MAX_SKILL_BYTES, MAX_SKILL_FILES, rules};
 use crate::transport::MIB;
 use crate::wire::host_driver::{Answer, Op};
@@ -137,6 +137,13 @@ pub const FAULTS: &[Fault] = &[
         &[First(list_before_read), First(load_before_read)],
     )
     .also(&[rules::HOST_APPROVAL_CHANGED_FILE, rules::HOST_APPROVAL_CHANGED_SET]),
+    fault("swaps-the-entry-for-its-resource-reader", rules::HOST_WINDOW_HELD_ENTRY, &[
+        First(|host, op| Some(Op::List { server: holder_of_resource(host, op)?.server.clone() })),
+        First(|host, op| {
+            let skill = holder_of_resource(host, op)?;
+            Some(Op::Load { server: skill.server.clone(), uri: skill.entry.uri.clone() })
+        }),
+    ]),
     fault(
         "trusts-its-resource-reader",
         rules::HOST_WINDOW_HELD_ENTRY,
@@ -287,6 +294,11 @@ fn dress_resource(_: &mut Host, op: &Op, answer: &mut Answer) {
     {
         *content = present_served(server, uri, content.as_bytes());
     }
+}
+
+fn holder_of_resource<'a>(host: &'a Host, op: &Op) -> Option<&'a Active> {
+    let Op::Resource { server, uri } = op else { return None };
+    host.active.iter().find(|skill| skill.server == *server && uri.starts_with(&resolve(&skill.entry.uri, "")))
 }
 
 fn list_before_read(_: &Host, op: &Op) -> Option<Op> {

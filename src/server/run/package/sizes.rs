@@ -55,7 +55,12 @@ impl Run<'_> {
             Ok(())
         };
         // The one waits mostly for the driver, and the other for the host.
-        let (many, large) = future::join(Box::pin(many_things), Box::pin(large_packages)).await;
+        let (many_things, large_packages) = (Box::pin(many_things), Box::pin(large_packages));
+        let (many, large) = if self.context.limits.concurrency > 1 {
+            future::join(many_things, large_packages).await
+        } else {
+            (many_things.await, large_packages.await)
+        };
         self.context.ledger.add(of_large_packages);
         large.and(many)
     }
