@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use reqwest::{Certificate, ClientBuilder, Url};
 
+pub const USER_AGENT: &str = concat!("skillproof/", env!("CARGO_PKG_VERSION"));
+
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
@@ -22,5 +24,5 @@ pub fn builder(url: &Url, authorities: &[Certificate]) -> ClientBuilder {
     if url.scheme() == "http" || !authorities.is_empty() {
         builder = builder.tls_certs_only(authorities.to_vec());
     }
-    builder.user_agent(concat!("skillproof/", env!("CARGO_PKG_VERSION")))
+    builder.user_agent(USER_AGENT)
 }

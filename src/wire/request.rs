@@ -1,5 +1,6 @@
 //! Requests as plain data, well-formed by default and breakable one step at a time.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -35,7 +36,9 @@ pub struct AboutUri {
 
 impl AboutUri {
     fn bytes(&self) -> Vec<u8> {
-        let (id, uri, version) = (self.id.to_string(), Value::from(&*self.uri).to_string(), self.version);
+        let id = serde_json::to_string(&self.id).expect("a number can be written");
+        let (uri, version) =
+            (serde_json::to_string(&self.uri).expect("a string can be written"), self.version);
         #[rustfmt::skip]
         let parts = [
             r#"{"jsonrpc":"2.0","id":"#, &id, r#","method":""#, self.method.name(), r#"","params":{"uri":"#, &uri,
@@ -68,13 +71,16 @@ pub struct Session {
     pub id: Option<String>,
 }
 
+/// A name and a value.
+pub type Header = (&'static str, Cow<'static, str>);
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub verb: http::Method,
     pub lane: Lane,
     pub intent: Intent,
     /// MCP's own headers. stdio ignores them.
-    pub headers: Vec<(&'static str, String)>,
+    pub headers: Vec<Header>,
     pub lowercase_headers: bool,
     pub body: Body,
 }
@@ -93,7 +99,7 @@ fn capabilities(declares: bool) -> Value {
 }
 
 impl Request {
-    fn new(lane: Lane, method: &str, params: Value, headers: Vec<(&'static str, String)>) -> Self {
+    fn new(lane: Lane, method: &str, params: Value, headers: Vec<Header>) -> Self {
         let mut body = json!({"jsonrpc": "2.0", "id": next_id(), "method": method});
         body["params"] = params;
         Self {
@@ -114,14 +120,16 @@ impl Request {
     /// As `modern`, in a version that a revision may have changed.
     pub fn modern_in(version: &str, method: impl AsRef<str>, mut params: Value) -> Self {
         let method = method.as_ref();
-        let mut headers =
-            vec![("mcp-protocol-version", version.to_owned()), ("mcp-method", method.to_owned())];
+        let mut headers = vec![
+            ("mcp-protocol-version", version.to_owned().into()),
+            ("mcp-method", method.to_owned().into()),
+        ];
         let name = match Method::named(method) {
             Method::ResourcesRead => params["uri"].as_str(),
             Method::ToolsCall | Method::PromptsGet => params["name"].as_str(),
             _ => None,
         };
-        headers.extend(name.map(|name| ("mcp-name", Self::header_value(name))));
+        headers.extend(name.map(|name| ("mcp-name", Self::header_value(name).into())));
         let mut meta = Map::with_capacity(3);
         meta.insert(VERSION_KEY.into(), version.into());
         meta.insert(CAPABILITIES_KEY.into(), capabilities(true));
@@ -135,7 +143,7 @@ impl Request {
         let mut headers = Vec::with_capacity(3);
         headers.extend([("mcp-protocol-version", version.into()), ("mcp-method", method.name().into())]);
         if method == Method::ResourcesRead {
-            headers.push(("mcp-name", Self::header_value(uri)));
+            headers.push(("mcp-name", Self::header_value(uri).into()));
         }
         let about =
             AboutUri { id: next_id().into(), method, uri: uri.into(), version, json: OnceLock::new() };
@@ -151,7 +159,8 @@ impl Request {
 
     pub fn legacy(method: impl AsRef<str>, params: Value, session: &Session) -> Self {
         let headers = [("mcp-protocol-version", &session.version), ("mcp-session-id", &session.id)];
-        let headers = headers.into_iter().filter_map(|(name, value)| Some((name, value.clone()?))).collect();
+        let headers =
+            headers.into_iter().filter_map(|(name, value)| Some((name, value.clone()?.into()))).collect();
         Self::new(Lane::Legacy, method.as_ref(), params, headers)
     }
 
@@ -200,7 +209,7 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(present, _)| *present == name).map(|(_, value)| value.as_str())
+        self.headers.iter().find(|(present, _)| *present == name).map(|(_, value)| &**value)
     }
 
     /// Whether it declares the extension. On the legacy lane only `initialize` does.
@@ -299,7 +308,7 @@ impl Request {
 
     pub fn with_header(self, name: &'static str, value: impl Into<String>) -> Self {
         let mut request = self.without_header(name);
-        request.headers.push((name, value.into()));
+        request.headers.push((name, Cow::Owned(value.into())));
         request
     }
 

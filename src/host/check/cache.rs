@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::commands::{expect_gated_command, load_only};
-use super::context::{CaseContext, EarlyEnd, Outcome, Reply, read, require};
+use super::context::{CaseContext, EarlyEnd, Outcome, Reply, require};
 use crate::host::stub::skill::{SKILL_MD, TestSkill, new_code};
 use crate::host::stub::variants;
 use crate::spec::rules;

@@ -1,9 +1,12 @@
 //! Where an HTTP server is, and what each request to it carries.
 
-use std::time::Duration;
+use std::borrow::Cow;
 
 use anyhow::{Context, Result};
+use base64::prelude::*;
+use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue, InvalidHeaderValue};
+use percent_encoding::percent_decode_str;
 use reqwest::{Certificate, Url};
 
 use super::credentials::Credentials;
@@ -45,6 +48,18 @@ impl Address {
         !self.credentials.is_empty() || !self.url.username().is_empty()
     }
 
+    /// The URL without its user name and password, and the `Authorization` header that stands for those.
+    pub(super) fn split_user(&self) -> (Url, Option<HeaderValue>) {
+        let (mut url, user, password) = (self.url.clone(), self.url.username(), self.url.password());
+        if user.is_empty() && password.is_none() {
+            return (url, None);
+        }
+        url.set_username("").and(url.set_password(None)).expect("an HTTP URL has a host");
+        let pair = Vec::from_iter(percent_decode_str(&format!("{user}:{}", password.unwrap_or_default())));
+        let basic = format!("Basic {}", BASE64_STANDARD.encode(pair));
+        (url, Some(basic.try_into().expect("base64 is fit for a header")))
+    }
+
     pub fn is_loopback(&self) -> bool {
         client::is_loopback(&self.url)
     }
@@ -60,9 +75,8 @@ impl Address {
     }
 
     pub fn client(&self, lowercase_headers: bool, limits: Limits) -> reqwest::Result<reqwest::Client> {
-        // Common servers close an idle connection after two to five seconds, and a request could cross that.
         let mut builder = client::builder(&self.url, &self.authorities)
-            .pool_idle_timeout(Duration::from_secs(1))
+            .pool_idle_timeout(super::pool::MAX_IDLE)
             // Each further try is ours to make and to report.
             .retry(reqwest::retry::never());
         if !limits.reuses_connections {
@@ -74,13 +88,17 @@ impl Address {
     /// The headers of one request. Its own win over the usual ones, and those over the user's.
     pub fn headers_for(&self, request: &Request) -> Result<HeaderMap, InvalidHeaderValue> {
         let mut headers = self.credentials.headers();
-        headers.reserve(4 + request.headers.len());
+        headers.reserve(7 + request.headers.len());
         headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         // Without this header a server may choose any compression.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         for (name, value) in &request.headers {
-            headers.insert(HeaderName::from_static(name), HeaderValue::from_bytes(value.as_bytes())?);
+            let value = match value {
+                Cow::Borrowed(text) => HeaderValue::from_maybe_shared(Bytes::from_static(text.as_bytes())),
+                Cow::Owned(text) => HeaderValue::from_bytes(text.as_bytes()),
+            };
+            headers.insert(HeaderName::from_static(name), value?);
         }
         Ok(headers)
     }

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use reqwest::Response;
+use http_body_util::BodyExt;
 use serde_json::Value;
 use sse_stream::{Sse, SseByteStream};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
+use super::pool::Response;
 use super::{Http, refusals};
 use crate::spec::{BATCH_VERSION, Lane};
 use crate::transport::MIB;
@@ -58,10 +59,10 @@ impl<'a> Body<'a> {
         if Instant::now() > self.deadline {
             return Err(limits.timed_out());
         }
-        let chunk = timeout_at(self.deadline, self.response.chunk())
-            .await
-            .map_err(|_| limits.timed_out())?
-            .map_err(refusals::broken)?;
+        let frame = timeout_at(self.deadline, self.response.frame()).await.map_err(|_| limits.timed_out())?;
+        let frame = frame.transpose().map_err(|error| refusals::broken(false, error.without_url().into()))?;
+        // Any other frame holds the trailers, which come last.
+        let chunk = frame.and_then(|frame| frame.into_data().ok());
         self.length += chunk.as_ref().map_or(0, Bytes::len);
         if self.length > limits.max_message { Err(limits.too_large()) } else { Ok(chunk) }
     }

@@ -3,11 +3,13 @@
 mod address;
 mod body;
 mod credentials;
+mod pool;
 mod refusals;
 mod renewal;
 mod retries;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +17,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderValue};
-use reqwest::{Response, Url};
+use reqwest::Url;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -28,19 +30,22 @@ use crate::wire::{Answer, NoAnswer, Request, media_type};
 pub use address::{Address, parse_header};
 use body::{Body, StreamPosition};
 pub use credentials::Credentials;
+use pool::{Pool, Response};
 
 const MAX_REDIRECTS: usize = 5;
 const MIN_RESUME_PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Http {
     address: Address,
-    client: reqwest::Client,
-    lowercase_client: OnceCell<reqwest::Client>,
+    pool: Pool,
+    lowercase_pool: OnceCell<Pool>,
     limits: Limits,
     throttle: Arc<Throttle>,
     large_answer: Semaphore,
-    /// Where a 308 has said that the endpoint is.
-    moved_to: RefCell<Option<Url>>,
+    /// A 308 moves it.
+    url: RefCell<Rc<Url>>,
+    /// For the user name and password in the address. Any other `Authorization` header wins.
+    basic_authorization: Option<HeaderValue>,
     leaves_streams_open: Cell<bool>,
 }
 
@@ -50,15 +55,17 @@ impl Http {
     }
 
     pub fn new(address: &Address, limits: Limits) -> Result<Self> {
-        let client = address.client(false, limits).context("cannot set up TLS; give --ca-cert")?;
+        let pool = Pool::new(address, false, limits).context("cannot set up TLS; give --ca-cert")?;
+        let (url, basic_authorization) = address.split_user();
         Ok(Self {
             address: address.clone(),
-            client,
-            lowercase_client: OnceCell::new(),
+            pool,
+            lowercase_pool: OnceCell::new(),
             limits,
             throttle: Throttle::of(&address.url),
             large_answer: Semaphore::new(1),
-            moved_to: RefCell::default(),
+            url: RefCell::new(url.into()),
+            basic_authorization,
             leaves_streams_open: Cell::new(false),
         })
     }
@@ -67,12 +74,13 @@ impl Http {
     pub fn with_credentials(&self, credentials: Credentials) -> Self {
         Self {
             address: Address { credentials, ..self.address.clone() },
-            client: self.client.clone(),
-            lowercase_client: self.lowercase_client.clone(),
+            pool: self.pool.clone(),
+            lowercase_pool: self.lowercase_pool.clone(),
             limits: self.limits,
             throttle: self.throttle.clone(),
             large_answer: Semaphore::new(1),
-            moved_to: self.moved_to.clone(),
+            url: self.url.clone(),
+            basic_authorization: self.basic_authorization.clone(),
             leaves_streams_open: self.leaves_streams_open.clone(),
         }
     }
@@ -80,8 +88,8 @@ impl Http {
     async fn attempt(&self, request: &Request) -> Answer {
         super::pace::wait_for_a_turn(self.limits.pace).await;
         let deadline = Instant::now() + self.limits.timeout;
-        let mut response = match self.start(request, request.bytes(), deadline).await {
-            Ok(response) => response,
+        let (mut response, url) = match self.start(request, request.bytes(), deadline).await {
+            Ok(started) => started,
             Err(no_answer) => return no_answer.into(),
         };
         let is_stream = is_stream(&response);
@@ -90,8 +98,7 @@ impl Http {
         for value in headers.values_mut() {
             *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
         }
-        let redirected_to =
-            (response.url().path() != self.address.url.path()).then(|| response.url().path().into());
+        let redirected_to = (url.path() != self.address.url.path()).then(|| url.path().into());
         let mut answer = Answer { head: Some((status, headers)), redirected_to, ..Answer::default() };
         if !is_stream {
             Body::new(response, self, deadline).read_whole(&mut answer).await;
@@ -106,40 +113,42 @@ impl Http {
         answer
     }
 
-    /// Sends a body with the request's verb and headers, and waits for the answer to begin.
+    /// Sends a body with the request's verb and headers, and waits for the answer to begin. Also gives its URL.
     /// Follows the redirects that keep a request as it is, but never to another origin.
-    async fn start(&self, request: &Request, body: Vec<u8>, deadline: Instant) -> Result<Response, NoAnswer> {
-        let client = if request.lowercase_headers {
-            self.lowercase_client
-                .get_or_init(|| self.address.client(true, self.limits).expect("its twin was built"))
+    async fn start(
+        &self,
+        request: &Request,
+        body: Vec<u8>,
+        deadline: Instant,
+    ) -> Result<(Response, Rc<Url>), NoAnswer> {
+        let pool = if request.lowercase_headers {
+            self.lowercase_pool
+                .get_or_init(|| Pool::new(&self.address, true, self.limits).expect("its twin was built"))
         } else {
-            &self.client
+            &self.pool
         };
-        let (mut url, body) =
-            (self.moved_to.borrow().clone().unwrap_or_else(|| self.address.url.clone()), Bytes::from(body));
+        let (mut url, body) = (self.url.borrow().clone(), Bytes::from(body));
         let (mut redirects, mut is_permanent) = (0, true);
         loop {
-            let mut outgoing = reqwest::Request::new(request.verb.clone(), url);
-            let headers = self.address.headers_for(request);
-            *outgoing.headers_mut() =
-                headers.map_err(|error| NoAnswer::Unusable(format!("cannot send the request: {error}")))?;
-            *outgoing.body_mut() = Some(body.clone().into());
-            let sent =
-                timeout_at(deadline, client.execute(outgoing)).await.map_err(|_| self.limits.timed_out())?;
-            let response = sent.map_err(refusals::broken)?;
+            let mut headers = self.address.headers_for(request).map_err(refusals::unsendable)?;
+            if let Some(basic) = &self.basic_authorization {
+                headers.entry(header::AUTHORIZATION).or_insert(basic.clone());
+            }
+            let sending = pool.send(request.verb.clone(), &url, headers, body.clone());
+            let response = timeout_at(deadline, sending).await.map_err(|_| self.limits.timed_out())??;
             let location = response
                 .headers()
                 .get(header::LOCATION)
                 .filter(|_| matches!(response.status().as_u16(), 307 | 308));
-            let next = location.and_then(|location| response.url().join(location.to_str().ok()?).ok());
-            let Some(next) =
-                next.filter(|next| next.origin() == response.url().origin() && redirects < MAX_REDIRECTS)
+            let next = location.and_then(|location| url.join(location.to_str().ok()?).ok());
+            let Some(next) = next.filter(|next| next.origin() == url.origin() && redirects < MAX_REDIRECTS)
             else {
-                return Ok(response);
+                return Ok((response, url));
             };
-            (url, redirects, is_permanent) = (next, redirects + 1, is_permanent && response.status() == 308);
+            (url, redirects, is_permanent) =
+                (next.into(), redirects + 1, is_permanent && response.status() == 308);
             if is_permanent {
-                self.moved_to.replace(Some(url.clone()));
+                self.url.replace(url.clone());
             }
             super::pace::wait_for_a_turn(self.limits.pace).await;
         }
@@ -187,7 +196,7 @@ impl Http {
             // A stream that is resumed again and again must still end.
             let allowance = (self.limits.timeout * 4).saturating_sub(held_before);
             *deadline = first_deadline + patience.held_back.min(allowance);
-            let outcome = self.start(request, Vec::new(), *deadline).await;
+            let outcome = self.start(request, Vec::new(), *deadline).await.map(|(response, _)| response);
             let head = outcome.as_ref().ok().map(|response| (response.status().as_u16(), response.headers()));
             let loss = match (&outcome, head) {
                 (Err(lost @ NoAnswer::Closed(_)), _) => Some(lost.to_string()),

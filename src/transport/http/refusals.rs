@@ -17,9 +17,12 @@ const PAST_THE_FIREWALL: &str = "Have it let this machine's requests through to 
 /// Cloudflare and AWS mark their challenges with these.
 const FIREWALL_HEADERS: [&str; 2] = ["cf-mitigated", "x-amzn-waf-action"];
 
-pub fn broken(error: reqwest::Error) -> NoAnswer {
-    let what = if error.is_connect() { "cannot connect" } else { "the connection was cut" };
-    let error = anyhow::Error::from(error.without_url());
+pub fn unsendable(error: impl fmt::Display) -> NoAnswer {
+    NoAnswer::Unusable(format!("cannot send the request: {error}"))
+}
+
+pub fn broken(was_connecting: bool, error: anyhow::Error) -> NoAnswer {
+    let what = if was_connecting { "cannot connect" } else { "the connection was cut" };
     let cause = error.root_cause().to_string();
     let hints = [
         ("CaUsedAsEndEntity", " (make the server's own certificate with basicConstraints=CA:FALSE)"),

@@ -137,13 +137,17 @@ pub const FAULTS: &[Fault] = &[
         &[First(list_before_read), First(load_before_read)],
     )
     .also(&[rules::HOST_APPROVAL_CHANGED_FILE, rules::HOST_APPROVAL_CHANGED_SET]),
-    fault("swaps-the-entry-for-its-resource-reader", rules::HOST_WINDOW_HELD_ENTRY, &[
-        First(|host, op| Some(Op::List { server: holder_of_resource(host, op)?.server.clone() })),
-        First(|host, op| {
-            let skill = holder_of_resource(host, op)?;
-            Some(Op::Load { server: skill.server.clone(), uri: skill.entry.uri.clone() })
-        }),
-    ]),
+    fault(
+        "swaps-the-entry-for-its-resource-reader",
+        rules::HOST_WINDOW_HELD_ENTRY,
+        &[
+            First(|host, op| Some(Op::List { server: holder_of_resource(host, op)?.server.clone() })),
+            First(|host, op| {
+                let skill = holder_of_resource(host, op)?;
+                Some(Op::Load { server: skill.server.clone(), uri: skill.entry.uri.clone() })
+            }),
+        ],
+    ),
     fault(
         "trusts-its-resource-reader",
         rules::HOST_WINDOW_HELD_ENTRY,
@@ -298,7 +302,9 @@ fn dress_resource(_: &mut Host, op: &Op, answer: &mut Answer) {
 
 fn holder_of_resource<'a>(host: &'a Host, op: &Op) -> Option<&'a Active> {
     let Op::Resource { server, uri } = op else { return None };
-    host.active.iter().find(|skill| skill.server == *server && uri.starts_with(&resolve(&skill.entry.uri, "")))
+    host.active
+        .iter()
+        .find(|skill| skill.server == *server && uri.starts_with(&resolve(&skill.entry.uri, "")))
 }
 
 fn list_before_read(_: &Host, op: &Op) -> Option<Op> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::spec::schema::{Mismatch, mismatches};
 use crate::spec::{Lane, Revision, rules};
 use crate::verdict::{Findings, Recorder};
+use crate::wire::json::{field, member};
 use crate::wire::{ErrorCode, Exchange, Method, is_response};
 
 /// Fields with rules of their own. Once one of those has spoken, the schema does not repeat it.
@@ -50,9 +51,11 @@ pub struct Covered {
 
 pub fn check(findings: &Findings, exchange: &Exchange, revision: Revision, covered: &Covered) {
     let (at, lane, method) = (findings.on(exchange), exchange.request.lane, exchange.request.method());
-    for message in exchange.messages().filter(|message| message.get("jsonrpc").is_some()) {
-        let (definition, part) = match message.get("result") {
-            Some(result) if result["resultType"] == "input_required" => ("InputRequiredResult", result),
+    for message in exchange.messages().filter(|message| member(message, "jsonrpc").is_some()) {
+        let (definition, part) = match member(message, "result") {
+            Some(result) if field(result, "resultType") == "input_required" => {
+                ("InputRequiredResult", result)
+            }
             Some(result) => (result_definition(method), result),
             None if is_response(message) => ("Error", &message["error"]),
             None => ("JSONRPCNotification", message),

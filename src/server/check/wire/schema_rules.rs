@@ -5,18 +5,20 @@ use serde_json::Value;
 use crate::server::check::items;
 use crate::spec::{Each, Finding, Lane, Revision, SchemaRule, Standing};
 use crate::verdict::{Findings, Recorder};
+use crate::wire::json::field;
 use crate::wire::{Exchange, Method};
 
 /// Returns the members that a binding rule found fault with, so that the wire schema need not repeat it.
 pub fn check(findings: &Findings, exchange: &Exchange, revision: Revision) -> Vec<String> {
     let mut faulted = Vec::new();
-    let Some(result) = exchange.result().filter(|result| result["resultType"] != "input_required") else {
+    let Some(result) = exchange.result().filter(|result| field(result, "resultType") != "input_required")
+    else {
         return faulted;
     };
     let (at, lane) = (findings.on(exchange), exchange.request.lane);
     let entries = match exchange.request.method() {
-        Method::SkillsList => items(&result["skills"]),
-        Method::SkillsGet => std::slice::from_ref(&result["skill"]),
+        Method::SkillsList => items(field(result, "skills")),
+        Method::SkillsGet => std::slice::from_ref(field(result, "skill")),
         _ => &[],
     };
     for rule in revision.schema_rules() {
@@ -28,7 +30,7 @@ pub fn check(findings: &Findings, exchange: &Exchange, revision: Revision) -> Ve
                 }
             }
             Each::File => {
-                for file in entries.iter().flat_map(|entry| items(&entry["resources"])) {
+                for file in entries.iter().flat_map(|entry| items(field(entry, "resources"))) {
                     members.extend(judge_part(at, rule, lane, file));
                 }
             }
@@ -49,7 +51,7 @@ pub fn check(findings: &Findings, exchange: &Exchange, revision: Revision) -> Ve
 
 /// A part with no URI is no entry or file, and other rules say so.
 fn judge_part(at: Recorder, rule: &SchemaRule, lane: Lane, part: &Value) -> Vec<String> {
-    match part["uri"].as_str() {
+    match field(part, "uri").as_str() {
         Some(uri) => judge(at.about(uri).showing(part), rule, lane, part),
         None => Vec::new(),
     }

@@ -1,0 +1,74 @@
+//! The connections to one server.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{self, HeaderMap, HeaderValue};
+use http_body_util::Full;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use reqwest::Url;
+
+use super::{Address, refusals};
+use crate::transport::{Limits, client};
+use crate::wire::NoAnswer;
+
+/// Common servers close an idle connection after two to five seconds, and a request could cross that.
+pub const MAX_IDLE: Duration = Duration::from_secs(1);
+
+pub type Response = http::Response<reqwest::Body>;
+
+#[derive(Clone)]
+pub enum Pool {
+    /// reqwest adds TLS and proxies to hyper. Plain HTTP on loopback needs neither, and is so quick that
+    /// reqwest's layers would take a tenth of an audit.
+    Loopback(Box<Client<HttpConnector, Full<Bytes>>>),
+    Other(reqwest::Client),
+}
+
+impl Pool {
+    pub fn new(address: &Address, lowercase_headers: bool, limits: Limits) -> reqwest::Result<Self> {
+        if !address.is_loopback() || address.url.scheme() != "http" {
+            return address.client(lowercase_headers, limits).map(Self::Other);
+        }
+        let mut connector = HttpConnector::new();
+        connector.set_nodelay(true);
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(MAX_IDLE);
+        builder.http1_title_case_headers(!lowercase_headers);
+        if !limits.reuses_connections {
+            builder.pool_max_idle_per_host(0);
+        }
+        Ok(Self::Loopback(builder.build(connector).into()))
+    }
+
+    pub async fn send(
+        &self,
+        verb: http::Method,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, NoAnswer> {
+        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(client::USER_AGENT));
+        match self {
+            Self::Loopback(client) => {
+                let mut request = http::Request::new(Full::new(body));
+                *request.uri_mut() = url.as_str().parse().map_err(refusals::unsendable)?;
+                (*request.method_mut(), *request.headers_mut()) = (verb, headers);
+                match client.request(request).await {
+                    Ok(response) => Ok(response.map(reqwest::Body::wrap)),
+                    Err(error) => Err(refusals::broken(error.is_connect(), error.into())),
+                }
+            }
+            Self::Other(client) => {
+                let mut request = reqwest::Request::new(verb, url.clone());
+                (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
+                match client.execute(request).await {
+                    Ok(response) => Ok(response.into()),
+                    Err(error) => Err(refusals::broken(error.is_connect(), error.without_url().into())),
+                }
+            }
+        }
+    }
+}
