@@ -61,7 +61,9 @@ impl Driver {
     /// Sends a request whose `op` names the step. Every answer must repeat that `op`.
     pub async fn call<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
         let request = serde_json::to_value(request)?;
-        self.unsent = Cursor::new(format!("{request}\n").into());
+        let mut line = serde_json::to_vec(&request)?;
+        line.push(b'\n');
+        self.unsent = Cursor::new(line);
         self.unanswered = request["op"].as_str().map(Into::into);
         self.finish().await
     }

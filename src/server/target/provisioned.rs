@@ -1,6 +1,6 @@
 //! A package host with a fixture's users on it, under names that no other run uses.
 
-use std::cell::{Cell, Ref, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -76,6 +76,8 @@ pub struct ProvisionedHost<'a> {
     model: RefCell<Model>,
     history: RefCell<History>,
     settled_at: Cell<Instant>,
+    /// Known from the first read of a directory that a user should be served.
+    pub reads_directories: OnceCell<bool>,
 }
 
 impl<'a> ProvisionedHost<'a> {
@@ -93,6 +95,7 @@ impl<'a> ProvisionedHost<'a> {
             model: RefCell::default(),
             history: RefCell::default(),
             settled_at: Instant::now().into(),
+            reads_directories: OnceCell::new(),
         })
     }
 

@@ -9,6 +9,10 @@ pub mod search;
 pub mod uris;
 pub mod view;
 
+use std::fmt;
+
+use serde_json::Value;
+
 use crate::server::check::items;
 use crate::server::probe::tool_result::names;
 use crate::spec::{self, Rule, rules};
@@ -79,14 +83,20 @@ fn describe(exchange: &Exchange) -> String {
 }
 
 /// A tool's error may come in several blocks, of which the first need not hold the message.
-fn refusal(exchange: &Exchange) -> String {
-    let Some(result) = exchange.result() else { return exchange.outcome().to_string() };
-    let blocks = Vec::from_iter(items(&result["content"]).iter().filter_map(|block| block["text"].as_str()));
-    match blocks.iter().find(|block| block.to_lowercase().starts_with("error")) {
-        Some(message) => format!("the tool error {message:?}"),
-        None if blocks.is_empty() => format!("the tool error {result}"),
-        None => format!("the tool error {:?}", blocks.join("\n")),
-    }
+fn refusal(exchange: &Exchange) -> impl fmt::Display {
+    fmt::from_fn(|formatter| {
+        let Some(result) = exchange.result() else { return write!(formatter, "{}", exchange.outcome()) };
+        let blocks = text_blocks(result);
+        match blocks.iter().find(|block| block.to_lowercase().starts_with("error")) {
+            Some(message) => write!(formatter, "the tool error {message:?}"),
+            None if blocks.is_empty() => write!(formatter, "the tool error {result}"),
+            None => write!(formatter, "the tool error {:?}", blocks.join("\n")),
+        }
+    })
+}
+
+fn text_blocks(result: &Value) -> Vec<&str> {
+    items(&result["content"]).iter().filter_map(|block| block["text"].as_str()).collect()
 }
 
 #[cfg(test)]
@@ -106,7 +116,10 @@ mod tests {
             let content = blocks.map(|text| json!({"type": "text", "text": text}));
             let response = json!({"id": request.id(), "result": {"content": content, "isError": true}});
             let answer = Answer { messages: vec![response], ..Answer::default() };
-            assert_eq!(refusal(&Exchange { request, answer }), format!("the tool error {quoted}"));
+            assert_eq!(
+                refusal(&Exchange { request, answer }).to_string(),
+                format!("the tool error {quoted}")
+            );
         }
     }
 }

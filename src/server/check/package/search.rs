@@ -1,6 +1,8 @@
 //! The `search` fallback, for hosts that do not speak the extension.
 
-use super::{FIDELITY, describe, names, refusal};
+use std::fmt;
+
+use super::{FIDELITY, describe, names, refusal, text_blocks};
 use crate::server::check::items;
 use crate::server::observation::uri;
 use crate::server::probe::search::{Fallback, start_of, success};
@@ -15,11 +17,14 @@ const RULE: Rule = rules::PKG_SEARCH_1;
 const LARGE: usize = 8 * 1024;
 
 /// The text blocks, or the refusal.
-fn shown(exchange: &Exchange) -> String {
-    let Some(result) = success(exchange) else { return refusal(exchange) };
-    let blocks: Vec<_> =
-        items(&result["content"]).iter().filter_map(|block| block["text"].as_str()).collect();
-    if blocks.is_empty() { result.to_string() } else { format!("{:?}", blocks.join("\n")) }
+fn shown(exchange: &Exchange) -> impl fmt::Display {
+    fmt::from_fn(|formatter| {
+        let Some(result) = success(exchange) else { return write!(formatter, "{}", refusal(exchange)) };
+        match &text_blocks(result)[..] {
+            [] => write!(formatter, "{result}"),
+            blocks => write!(formatter, "{:?}", blocks.join("\n")),
+        }
+    })
 }
 
 fn says_it_is_cut(texts: &Texts, exchange: &Exchange) -> bool {
@@ -29,11 +34,13 @@ fn says_it_is_cut(texts: &Texts, exchange: &Exchange) -> bool {
 }
 
 fn is_refused_for_its_size(exchange: &Exchange) -> bool {
-    let words = refusal(exchange).to_lowercase();
-    success(exchange).is_none()
-        && ["too large", "too long", "too big", "larger", "limit", "exceed", "size"]
-            .iter()
-            .any(|word| words.contains(word))
+    if success(exchange).is_some() {
+        return false;
+    }
+    let words = refusal(exchange).to_string().to_lowercase();
+    ["too large", "too long", "too big", "larger", "limit", "exceed", "size"]
+        .iter()
+        .any(|word| words.contains(word))
 }
 
 /// Whether wide characters go on after a replacement character. At the very end, one only marks the cut.
@@ -49,7 +56,11 @@ pub fn check(findings: &Findings, view: &str, package: &PackageName, fallback: &
     for (path, written, exchange) in &fallback.files {
         let subject = format!("{package}#skills/{path} in {view}");
         if written.len() > LARGE && is_refused_for_its_size(exchange) {
-            findings.refused_size("bytes in a file, by search", written.len(), &refusal(exchange));
+            findings.refused_size(
+                "bytes in a file, by search",
+                written.len(),
+                &refusal(exchange).to_string(),
+            );
             continue;
         }
         opened(findings.on(exchange).about(&subject), written, exchange);

@@ -2,7 +2,7 @@
 //! check or by an error of the driver. What it takes, it must serve whole.
 
 use anyhow::Result;
-use futures_util::future;
+use futures_util::{StreamExt, future, stream};
 
 use super::views::{Moment, Viewer};
 use crate::server::check::package::{publish, search};
@@ -20,6 +20,15 @@ use crate::verdict::Findings;
 const OWNER: &str = "owner";
 const GUEST: &str = "guest";
 
+/// Each part has users of its own.
+#[derive(Clone, Copy)]
+enum Part {
+    Packages,
+    Versions,
+    Guests,
+    Contents,
+}
+
 fn version(package: &PackageName, number: usize) -> Step {
     Step::publish(package, &files_of(&markers::version(number)))
 }
@@ -31,38 +40,55 @@ fn share(package: &PackageName, user: &str) -> [Step; 2] {
     ]
 }
 
+/// Takes the steps for each of `count` things until the host refuses one. Returns for how many it took them.
+async fn add_up_to(
+    host: &ProvisionedHost<'_>,
+    (count, unit): (usize, &str),
+    findings: &Findings,
+    steps: impl Fn(usize) -> Vec<Step>,
+) -> Result<usize> {
+    for place in 0..count {
+        if let Some(refusal) = host.refusal_of(&steps(place)).await? {
+            findings.refused_size(unit, place + 1, &refusal);
+            return Ok(place);
+        }
+    }
+    Ok(count)
+}
+
 impl Run<'_> {
     pub(super) async fn sizes_on_host(&self, host: PackageHost<'_>) -> Result<()> {
-        let with_new_users = async || {
-            let provisioned = ProvisionedHost::new(host, self.patient_limits()).await?;
-            provisioned.sign_up(&[OWNER, GUEST]).await.map(|()| provisioned)
+        let play = async |part: Part| {
+            let findings = Findings::default();
+            let outcome = Box::pin(self.sizes_of(part, host, &findings)).await;
+            (outcome, findings)
         };
-        let many_things = async {
-            self.many_packages(&with_new_users().await?).await?;
-            self.many_versions(&with_new_users().await?).await?;
-            if host.can_share() {
-                self.many_guests(&with_new_users().await?).await?;
+        // While one part waits for the driver, another keeps the host busy. Their findings are kept apart, so
+        // that the report has the sizes in the same order in every run.
+        let parts = stream::iter([Part::Packages, Part::Versions, Part::Guests, Part::Contents]).map(play);
+        let mut outcomes = Vec::new();
+        for (outcome, findings) in parts.buffered(self.context.limits.concurrency).collect::<Vec<_>>().await {
+            self.context.ledger.add(findings);
+            outcomes.push(outcome);
+        }
+        outcomes.into_iter().collect()
+    }
+
+    async fn sizes_of(&self, part: Part, host: PackageHost<'_>, findings: &Findings) -> Result<()> {
+        let host = &ProvisionedHost::new(host, self.patient_limits()).await?;
+        host.sign_up(&[OWNER, GUEST]).await?;
+        match part {
+            Part::Packages => self.many_packages(host, findings).await?,
+            Part::Versions => self.many_versions(host, findings).await?,
+            Part::Guests if host.host.can_share() => self.many_guests(host, findings).await?,
+            Part::Guests => {}
+            Part::Contents => {
+                for amount in Amount::ALL {
+                    self.large_package(host, amount, findings).await?;
+                }
             }
-            anyhow::Ok(())
-        };
-        // Kept apart, so that the report has the sizes in the same order in every run.
-        let of_large_packages = Findings::default();
-        let large_packages = async {
-            let provisioned = with_new_users().await?;
-            for amount in Amount::ALL {
-                self.large_package(&provisioned, amount, &of_large_packages).await?;
-            }
-            Ok(())
-        };
-        // The one waits mostly for the driver, and the other for the host.
-        let (many_things, large_packages) = (Box::pin(many_things), Box::pin(large_packages));
-        let (many, large) = if self.context.limits.concurrency > 1 {
-            future::join(many_things, large_packages).await
-        } else {
-            (many_things.await, large_packages.await)
-        };
-        self.context.ledger.add(of_large_packages);
-        large.and(many)
+        }
+        Ok(())
     }
 
     fn patient_limits(&self) -> Limits {
@@ -87,44 +113,29 @@ impl Run<'_> {
         .await
     }
 
-    /// Takes the steps for each of `count` things until the host refuses one. Returns for how many it took them.
-    async fn add_up_to(
-        &self,
-        host: &ProvisionedHost<'_>,
-        (count, unit): (usize, &str),
-        steps: impl Fn(usize) -> Vec<Step>,
-    ) -> Result<usize> {
-        for place in 0..count {
-            if let Some(refusal) = host.refusal_of(&steps(place)).await? {
-                self.context.ledger.refused_size(unit, place + 1, &refusal);
-                return Ok(place);
-            }
-        }
-        Ok(count)
-    }
-
     /// One owner has many packages, and shares many of them with one guest.
-    async fn many_packages(&self, host: &ProvisionedHost<'_>) -> Result<()> {
-        let (ledger, limits) = (self.context.ledger, self.patient_limits());
+    async fn many_packages(&self, host: &ProvisionedHost<'_>, findings: &Findings) -> Result<()> {
+        let limits = self.patient_limits();
         let package = |place: usize| PackageName::new(OWNER, &format!("kit-{:03}", place + 1));
         let unit = "packages of an owner";
-        let count = self
-            .add_up_to(host, (sizes::PACKAGES, unit), |place| vec![version(&package(place), 2 * place + 1)])
-            .await?;
+        let count = add_up_to(host, (sizes::PACKAGES, unit), findings, |place| {
+            vec![version(&package(place), 2 * place + 1)]
+        })
+        .await?;
         let mut owner = [Viewer::new(host, OWNER, limits).await?];
         let label = format!("with {count} packages");
         let holds = self.look(&mut owner, &label, &package(0), rules::PKG_SCOPE_1).await?;
-        ledger.tried_size(unit, count);
+        findings.tried_size(unit, count);
         if !holds || !host.host.can_share() {
             return Ok(());
         }
         let unit = "packages shared with a user";
         let wanted = count.min(sizes::SHARES_WITH_A_USER);
         let count =
-            self.add_up_to(host, (wanted, unit), |place| share(&package(place), GUEST).into()).await?;
+            add_up_to(host, (wanted, unit), findings, |place| share(&package(place), GUEST).into()).await?;
         let (mut guest, last) = ([Viewer::new(host, GUEST, limits).await?], package(count.saturating_sub(1)));
         let holds = self.look(&mut guest, &format!("with {count} shares"), &last, rules::PKG_SCOPE_1).await?;
-        ledger.tried_size(unit, count);
+        findings.tried_size(unit, count);
         if holds && count > 0 && host.host.can(StepKind::Revoke) {
             host.take(&Step::Revoke { package: last.clone(), user: GUEST.into() }).await?;
             let label = format!("after the last of {count} shares is revoked");
@@ -133,8 +144,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn many_versions(&self, host: &ProvisionedHost<'_>) -> Result<()> {
-        let (ledger, limits, unit) = (self.context.ledger, self.patient_limits(), "versions of a package");
+    async fn many_versions(&self, host: &ProvisionedHost<'_>, findings: &Findings) -> Result<()> {
+        let (limits, unit) = (self.patient_limits(), "versions of a package");
         let package = PackageName::new(OWNER, "kit");
         host.take(&version(&package, 1)).await?;
         host.share_if_possible(&package, GUEST).await?;
@@ -143,7 +154,7 @@ impl Run<'_> {
         while count < sizes::VERSIONS {
             let refusal = host.refusal_of(&[version(&package, count + 1)]).await?;
             match &refusal {
-                Some(words) => ledger.refused_size(unit, count + 1, words),
+                Some(words) => findings.refused_size(unit, count + 1, words),
                 None => count += 1,
             }
             let label = format!("after version {count}");
@@ -154,12 +165,12 @@ impl Run<'_> {
                 break;
             }
         }
-        ledger.tried_size(unit, count);
+        findings.tried_size(unit, count);
         Ok(())
     }
 
     /// A package is shared with many users, and each change of it must reach them all.
-    async fn many_guests(&self, host: &ProvisionedHost<'_>) -> Result<()> {
+    async fn many_guests(&self, host: &ProvisionedHost<'_>, findings: &Findings) -> Result<()> {
         let (package, unit) = (PackageName::new(OWNER, "kit"), "users with a share of a package");
         host.take(&version(&package, 1)).await?;
         let users =
@@ -168,7 +179,7 @@ impl Run<'_> {
             let sign_up = Step::CreateUser { user: users[place].clone() };
             [sign_up].into_iter().chain(share(&package, &users[place])).collect()
         };
-        let count = self.add_up_to(host, (users.len(), unit), join).await?;
+        let count = add_up_to(host, (users.len(), unit), findings, join).await?;
         let asked =
             Vec::from_iter((0..count).filter(|place| is_telling(*place, count)).map(|place| &users[place]));
         for user in &asked {
@@ -190,7 +201,7 @@ impl Run<'_> {
                 break;
             }
         }
-        self.context.ledger.tried_size(unit, count);
+        findings.tried_size(unit, count);
         Ok(())
     }
 

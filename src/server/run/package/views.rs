@@ -67,8 +67,6 @@ pub struct Viewer<'a> {
     saw: BTreeMap<PackageName, Files>,
     /// The paths below `skills/` that this user has been served.
     served: BTreeMap<PackageName, BTreeSet<String>>,
-    /// Until a directory that is due has been refused.
-    may_read_directories: bool,
     turn: usize,
 }
 
@@ -94,7 +92,7 @@ impl<'a> Viewer<'a> {
     pub async fn new(host: &'a ProvisionedHost<'a>, user: &'a str, limits: Limits) -> Result<Self> {
         let transport = Rc::new(Transport::open(&host.endpoint(user).await?, limits)?);
         let (saw, served) = Default::default();
-        Ok(Self { host, user, transport, saw, served, may_read_directories: true, turn: 0 })
+        Ok(Self { host, user, transport, saw, served, turn: 0 })
     }
 
     /// Takes the present state as seen, so that the next look is about what changes from here.
@@ -149,7 +147,7 @@ impl<'a> Viewer<'a> {
                     follow_up_a_hit(&client, view, due, words, &answer).await
                 }
                 Way::Directory(_) if due.latest.is_some() && entitlement.is_open == Some(true) => {
-                    self.may_read_directories &= answer.result().is_some()
+                    self.host.reads_directories.get_or_init(|| answer.result().is_some());
                 }
                 _ => {}
             }
@@ -238,7 +236,9 @@ impl<'a> Viewer<'a> {
             others.remove(main);
             ways.extend(ways_to_file(due, main));
             let folder = main.trim_end_matches("/SKILL.md");
-            ways.extend(self.may_read_directories.then(|| Way::Directory(folder.into())));
+            if self.host.reads_directories.get() != Some(&false) {
+                ways.push(Way::Directory(folder.into()));
+            }
         }
         for (place, path) in others.iter().enumerate() {
             let all = ways_to_file(due, path);
