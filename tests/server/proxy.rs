@@ -1,7 +1,8 @@
 //! A proxy in front of one or more servers, which decides for each request where it goes.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, to_bytes};
 use axum::extract::Request;
@@ -20,6 +21,7 @@ pub enum Route {
 pub struct Proxy {
     pub url: String,
     requests: Arc<AtomicUsize>,
+    authorizations: Arc<Mutex<BTreeSet<Option<String>>>>,
     _runtime: Runtime,
 }
 
@@ -33,11 +35,22 @@ impl Proxy {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let requests = Arc::<AtomicUsize>::default();
         let counter = requests.clone();
-        let handle = move |request| forward(client, route(counter.fetch_add(1, Ordering::Relaxed)), request);
+        let authorizations = Arc::<Mutex<BTreeSet<_>>>::default();
+        let seen = authorizations.clone();
+        let handle = move |request: Request| {
+            let authorization = request.headers().get("authorization");
+            seen.lock().unwrap().insert(authorization.map(|value| value.to_str().unwrap().to_owned()));
+            forward(client, route(counter.fetch_add(1, Ordering::Relaxed)), request)
+        };
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/mcp", listener.local_addr().unwrap());
         runtime.spawn(axum::serve(listener, axum::Router::new().fallback(handle)).into_future());
-        Self { url, requests, _runtime: runtime }
+        Self { url, requests, authorizations, _runtime: runtime }
+    }
+
+    /// Each `Authorization` header since the last call, and `None` if a request had none.
+    pub fn take_authorizations(&self) -> BTreeSet<Option<String>> {
+        std::mem::take(&mut self.authorizations.lock().unwrap())
     }
 
     pub fn requests(&self) -> usize {

@@ -2,6 +2,7 @@
 
 use base64::prelude::*;
 
+use crate::proxy::{Proxy, Route};
 use crate::reports::in_every_format;
 use crate::support::{Done, Folder, itself};
 
@@ -63,6 +64,23 @@ fn an_echoed_token_is_in_no_report_snapshot_or_baseline() {
     assert_masked(&snapshot);
     // Replacing the UUID first would leave both ends of the token.
     assert!(!snapshot.contains("[id]") && !snapshot.contains("Qx7"), "{snapshot}");
+}
+
+#[test]
+fn a_password_in_the_url_is_sent_unless_a_header_is_given() {
+    let folder = Folder::new();
+    let served = folder.skill("one", "First.").serve(&["skills"]);
+    let proxy = Proxy::start({
+        let url = served.url.clone();
+        move |_| Route::To(url.clone())
+    });
+    let url = proxy.url.replace("//", "//ann:made%2Fup-password@");
+    let basic = format!("Basic {}", BASE64_STANDARD.encode("ann:made/up-password"));
+    let only = ["run", "--url", &url, "--only", "skills/catalogue"];
+    for (flags, due) in [(&[][..], &*basic), (&["--header", "Authorization: Bearer other"], "Bearer other")] {
+        let report = folder.report(&[&only, flags].concat());
+        assert_eq!((report.code, proxy.take_authorizations()), (0, [Some(due.to_owned())].into()));
+    }
 }
 
 #[test]

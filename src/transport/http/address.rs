@@ -1,6 +1,7 @@
 //! Where an HTTP server is, and what each request to it carries.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use base64::prelude::*;
@@ -14,6 +15,9 @@ use crate::transport::oauth::Fetcher;
 use crate::transport::{Limits, client};
 use crate::util::secrets;
 use crate::wire::{Log, Request};
+
+/// Common servers close an idle connection after two to five seconds, and a request could cross that.
+pub(super) const MAX_IDLE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Address {
@@ -76,7 +80,7 @@ impl Address {
 
     pub fn client(&self, lowercase_headers: bool, limits: Limits) -> reqwest::Result<reqwest::Client> {
         let mut builder = client::builder(&self.url, &self.authorities)
-            .pool_idle_timeout(super::pool::MAX_IDLE)
+            .pool_idle_timeout(MAX_IDLE)
             // Each further try is ours to make and to report.
             .retry(reqwest::retry::never());
         if !limits.reuses_connections {

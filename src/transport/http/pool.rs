@@ -1,7 +1,5 @@
 //! The connections to one server.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
 use http_body_util::Full;
@@ -10,12 +8,10 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use reqwest::Url;
 
-use super::{Address, refusals};
+use super::address::{Address, MAX_IDLE};
+use super::refusals;
 use crate::transport::{Limits, client};
 use crate::wire::NoAnswer;
-
-/// Common servers close an idle connection after two to five seconds, and a request could cross that.
-pub const MAX_IDLE: Duration = Duration::from_secs(1);
 
 pub type Response = http::Response<reqwest::Body>;
 
