@@ -41,8 +41,8 @@ struct Hunt<'a> {
     /// The features of each shrunk failure.
     muted: Vec<BTreeSet<String>>,
     found: Vec<Rule>,
-    /// The rule and each kind of oddity of the shrunk failures.
-    causes: BTreeSet<(Rule, String)>,
+    /// The rule and each kind of oddity of the shrunk failures. A warning does not stand in for a violation.
+    causes: BTreeSet<(Rule, Certainty, String)>,
 }
 
 impl Fuzzer<'_> {
@@ -200,7 +200,8 @@ impl Hunt<'_> {
             has_moved = if fails { tree.simplify() } else { tree.complicate() };
         }
         let (case, findings) = smallest;
-        let causes = BTreeSet::from_iter(case.kinds_of_oddity().into_iter().map(|kind| (id, kind)));
+        let causes =
+            BTreeSet::from_iter(case.kinds_of_oddity().into_iter().map(|kind| (id, certainty, kind)));
         if self.muted.contains(&case.features()) {
             // It has shrunk to a failure that is saved already.
             self.muted.push(drawn.features.clone());
