@@ -268,6 +268,22 @@ mod tests {
         }
     }
 
+    /// Such as the answer to a page in a browser, or the one that shows whether a lane has skills.
+    #[test]
+    fn an_answer_that_is_part_of_no_walk_is_judged_too() {
+        for (source, start) in [
+            (Source::Server, "refuse /result in the modern result of skills/list, once"),
+            (Source::SecondCaller, "blank /result/nextCursor in the legacy result of skills/list for"),
+        ] {
+            let mut mutants = all_from(source).unwrap();
+            mutants.retain(|mutant| mutant.to_string().starts_with(start));
+            assert!(mutants.len() > 3, "{start}");
+            for mutant in mutants {
+                assert!(matches!(mutant.run().unwrap(), Fate::Caught(_)), "{mutant}");
+            }
+        }
+    }
+
     #[test]
     fn a_mutant_that_never_strikes_is_not_caught() {
         let is_plain =

@@ -1,5 +1,6 @@
 //! Whether a client in a browser can use a server that offers CORS. One that offers none is told nothing.
 
+use super::base::http::must_refuse_an_origin_with_403;
 use crate::server::probe::cors::{Visit, allows_its_origin};
 use crate::server::probe::survey::Survey;
 use crate::spec::{Lane, Rule, rules};
@@ -22,6 +23,20 @@ pub fn needed_headers(survey: &Survey, sends_authorization: bool) -> Vec<&'stati
         ("Mcp-Session-Id", has("mcp-session-id")),
     ];
     headers.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
+}
+
+/// For a request that the server has served when it had no Origin. The server may allow this one or not.
+pub fn served_or_forbidden(findings: &Findings, exchange: &Exchange) {
+    let is_refused_otherwise =
+        exchange.result().is_none() && exchange.status().is_some_and(|status| status != 403);
+    if is_refused_otherwise && must_refuse_an_origin_with_403(&exchange.request) {
+        let origin = exchange.request.header("origin").unwrap_or_default();
+        findings.on(exchange).about("the endpoint").ambiguous(
+            rules::MCP_HTTP_ORIGIN_STATUS,
+            "a result, or HTTP 403 if this Origin is not allowed",
+            format_args!("{}, for Origin: {origin}", exchange.outcome()),
+        );
+    }
 }
 
 pub fn check(findings: &Findings, visits: &[Visit], needed: &[&str]) {

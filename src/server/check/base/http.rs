@@ -15,6 +15,12 @@ const OPAQUE: (&str, &str) = ("Origin: null", "null");
 /// The first version that says which status refuses an Origin.
 const STATUS_SINCE: &str = "2025-11-25";
 
+pub fn must_refuse_an_origin_with_403(request: &Request) -> bool {
+    let version =
+        request.header("mcp-protocol-version").or(request.json()["params"]["protocolVersion"].as_str());
+    version.is_none_or(|version| version >= STATUS_SINCE)
+}
+
 fn from_origin((what, origin): (&str, &str), request: Request, is_loopback: bool) -> Question {
     // A public server may count every origin as valid; a local one that does is open to DNS rebinding.
     let certainty = if is_loopback { Certainty::Violation } else { Certainty::Ambiguous };
@@ -27,9 +33,7 @@ fn from_origin((what, origin): (&str, &str), request: Request, is_loopback: bool
             return at.offend(rules::MCP_HTTP_ORIGIN_CHECKED, certainty, &"HTTP 403", &actual);
         }
         at.pass(rules::MCP_HTTP_ORIGIN_CHECKED);
-        let version =
-            request.header("mcp-protocol-version").or(request.json()["params"]["protocolVersion"].as_str());
-        if version.is_none_or(|version| version >= STATUS_SINCE) {
+        if must_refuse_an_origin_with_403(request) {
             at.check(
                 rules::MCP_HTTP_ORIGIN_STATUS,
                 exchange.status() == Some(403),

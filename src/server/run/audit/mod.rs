@@ -88,6 +88,7 @@ impl<'a> Audit<'a> {
     pub async fn whole_walk(&self) {
         let listing = self.skills().await;
         self.cross_check(&listing).await;
+        try_unused_cursors(self.client).await;
     }
 
     /// Reads the skills, and returns the listing with the unlisted ones added.
@@ -199,6 +200,15 @@ pub async fn side_listing(client: &Client<'_>) -> Listing {
     let (listing, method) = (Listing::fetch(client).await, Method::SkillsList.name());
     listing::later_pages(client.context.ledger, method, &listing.paging, rules::SKILLS_LIST_PAGINATION);
     listing
+}
+
+/// Sends each cursor that the server has given and that no walk has used.
+pub async fn try_unused_cursors(client: &Client<'_>) {
+    for page in client.send_all(client.unused_cursors()).await {
+        listing::cursor_works(client.context.ledger, &page);
+    }
+    // A server that makes up a new cursor each time has just given more.
+    client.unused_cursors();
 }
 
 /// The entries as a snapshot holds them.

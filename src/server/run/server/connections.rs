@@ -113,15 +113,6 @@ impl OpenedServer<'_> {
         are_all_alike
     }
 
-    /// Sends each cursor that the server has given and that no walk has used.
-    pub(super) async fn try_unused_cursors(&self) {
-        for page in self.client.send_all(self.client.unused_cursors()).await {
-            check::listing::cursor_works(self.client.context.ledger, &page);
-        }
-        // A server that makes up a new cursor each time has just given more.
-        self.client.unused_cursors();
-    }
-
     async fn same_resources(&self, fresh: &Client<'_>) {
         let set_on = async |client: &Client<'_>| {
             let mut pages = Pages::new(client, Method::ResourcesList, json!({}));

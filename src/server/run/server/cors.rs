@@ -22,6 +22,12 @@ impl OpenedServer<'_> {
                 transcript.note(transcript.new_connection(), endpoint, Some(&Token::None), exchange);
             }
         }
+        // These requests have no credentials, so a guarded server has another reason to refuse them.
+        if !address.has_credentials() && self.survey.request(self.survey.template.method()).is_some() {
+            for visit in &visits {
+                check::cors::served_or_forbidden(context.ledger, &visit.request);
+            }
+        }
         check::cors::check(context.ledger, &visits, &needed);
         Ok(())
     }

@@ -226,7 +226,7 @@ impl<'a> Run<'a> {
         };
         // The catalogue comes next and needs them, and a cursor may be good for one use.
         if scenario.probe != Probe::Opening {
-            server.try_unused_cursors().await;
+            audit::try_unused_cursors(&server.client).await;
         }
         Ok(observed.map(|observed| super::package::with_fixture_names(server.provisioned.as_ref(), observed)))
     }
