@@ -81,6 +81,10 @@ fn a_password_in_the_url_is_sent_unless_a_header_is_given() {
         let report = folder.report(&[&only, flags].concat());
         assert_eq!((report.code, proxy.take_authorizations()), (0, [Some(due.to_owned())].into()));
     }
+    // The requests that leave the token out must not carry the password in its place.
+    folder.report(&["run", "--url", &url, "--header", "Authorization: Bearer other"]);
+    let sent = proxy.take_authorizations();
+    assert!(sent.contains(&None) && !sent.contains(&Some(basic)), "{sent:?}");
 }
 
 #[test]

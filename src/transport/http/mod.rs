@@ -44,7 +44,8 @@ pub struct Http {
     large_answer: Semaphore,
     /// A 308 moves it.
     url: RefCell<Rc<Url>>,
-    /// For the user name and password in the address. Any other `Authorization` header wins.
+    /// For the user name and password in the address. It is not sent if the credentials have such a header, not
+    /// even by a stranger who leaves that one out.
     basic_authorization: Option<HeaderValue>,
     leaves_streams_open: Cell<bool>,
 }
@@ -65,7 +66,7 @@ impl Http {
             throttle: Throttle::of(&address.url),
             large_answer: Semaphore::new(1),
             url: RefCell::new(url.into()),
-            basic_authorization,
+            basic_authorization: basic_authorization.filter(|_| !address.credentials.has_authorization()),
             leaves_streams_open: Cell::new(false),
         })
     }
