@@ -18,6 +18,7 @@ use crate::skill::fixture::{Files, PackageName, below};
 use crate::skill::generate::{markers, sizes};
 use crate::spec::{Rule, rules};
 use crate::transport::{Limits, MIB, Transport};
+use crate::wire::ErrorCode;
 
 /// `search` may cut a longer file short.
 const MAX_OPENED: usize = 1000;
@@ -147,7 +148,8 @@ impl<'a> Viewer<'a> {
                     follow_up_a_hit(&client, view, due, words, &answer).await
                 }
                 Way::Directory(_) if due.latest.is_some() && entitlement.is_open == Some(true) => {
-                    self.host.reads_directories.get_or_init(|| answer.result().is_some());
+                    let has_method = answer.error_code() != Some(ErrorCode::METHOD_NOT_FOUND);
+                    self.host.reads_directories.get_or_init(|| has_method);
                 }
                 _ => {}
             }
