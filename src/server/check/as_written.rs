@@ -50,7 +50,7 @@ pub fn served(findings: &Findings, skill: &Skill, entry: &Entry, skill_reads: &S
                 findings.about(&subject).fail(
                     rules::SKILLS_URI_FILE_PATH,
                     format_args!("a URI that decodes to {path}"),
-                    strangers.remove(place).uri(),
+                    entry.uri_of(strangers.remove(place)),
                 );
             } else if matches!(entry.manifest, Manifest::Files(_)) && !is_hidden(path) {
                 let certainty = if skill.validity == Validity::Valid {
@@ -105,7 +105,7 @@ pub fn served(findings: &Findings, skill: &Skill, entry: &Entry, skill_reads: &S
         }
     }
     for stranger in strangers {
-        findings.about(stranger.uri()).ambiguous(
+        findings.about(&entry.uri_of(stranger)).ambiguous(
             rules::SKILLS_URI_FILE_PATH,
             "only files that went in",
             format_args!("{}, which did not", stranger.path()),

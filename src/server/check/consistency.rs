@@ -50,9 +50,13 @@ fn contradict(at: Recorder, one: &Entry, other: &Entry) -> bool {
     });
     let mut is_contradiction = false;
     for (file, twin) in twins {
-        if let Some((size, other_size)) = file.size.zip(twin.size).filter(|(size, other)| size != other) {
+        if let Some((size, other_size)) = file.size().zip(twin.size()).filter(|(size, other)| size != other) {
             let actual = format_args!("{size} bytes in one answer and {other_size} in another");
-            at.about(file.uri()).fail(rules::SKILLS_MANIFEST_SIZE_MATCHES, "one size for one digest", actual);
+            at.about(&one.uri_of(file)).fail(
+                rules::SKILLS_MANIFEST_SIZE_MATCHES,
+                "one size for one digest",
+                actual,
+            );
             is_contradiction = true;
         }
         if let Some(difference) = one.frontmatter_difference(other).filter(|_| file.path() == "SKILL.md") {

@@ -37,7 +37,7 @@ pub fn reads(findings: &Findings, entry: &Entry, skill_reads: &SkillReads, is_li
             Ok(bytes) => account.add_verified(bytes),
             Err(fate) => account.add_unverified(
                 read.exchange.request.subject(),
-                entry.file(path).and_then(|file| file.size).unwrap_or(0),
+                entry.file(path).and_then(ManifestItem::size).unwrap_or(0),
                 fate,
             ),
         }
@@ -94,7 +94,7 @@ fn matches_manifest(at: Recorder, file: &ManifestItem, content: &Content) -> Res
             actual,
         )
     });
-    let has_size = file.size.is_none_or(|size| {
+    let has_size = file.size().is_none_or(|size| {
         if size != content.size && has_digest == Some(false) {
             at.follows_from(SIZE, DIGEST);
             return false;

@@ -1,5 +1,6 @@
 //! Listings as a whole: their pages, and their entries held against each other and against `skills/get`.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::{consistency, served, shown};
@@ -119,17 +120,13 @@ pub fn get_matches_list(findings: &Findings, get: &Exchange, listed: &Entry, got
 }
 
 /// The first file of a nested skill that the skill around it does not list.
-pub fn uncovered<'a>(outer: &Entry, inner: &'a Entry) -> Option<&'a str> {
-    inner
-        .files()
-        .iter()
-        .map(|file| file.uri())
-        .find(|file| uri::inside(outer.root(), file).is_some_and(|path| outer.omits(&path)))
+pub fn uncovered<'a>(outer: &Entry, inner: &'a Entry) -> Option<Cow<'a, str>> {
+    inner.file_uris().find(|file| uri::inside(outer.root(), file).is_some_and(|path| outer.omits(&path)))
 }
 
 pub fn nested(findings: &Findings, outer: &Entry, inner: &Entry) {
     let missing = uncovered(outer, inner);
-    let actual = format_args!("no item for {}", missing.unwrap_or_default());
+    let actual = format_args!("no item for {}", missing.as_deref().unwrap_or_default());
     findings.about(&outer.uri).check(
         rules::SKILLS_MANIFEST_NESTED_FILES,
         missing.is_none(),

@@ -37,7 +37,7 @@ pub fn skill_md(at: Recorder, entry: &Entry, resource: &Value) {
 /// A resource's `size` is advice, so one that is unlike the manifest's only warns.
 pub fn size(at: Recorder, file: &ManifestItem, resource: &Value) {
     if let Some((listed, due)) =
-        field(resource, "size").as_f64().zip(file.size).filter(|(listed, due)| *listed != *due as f64)
+        field(resource, "size").as_f64().zip(file.size()).filter(|(listed, due)| *listed != *due as f64)
     {
         let expected =
             format_args!("{due} bytes, as the manifest says, unless the server was deployed meanwhile");

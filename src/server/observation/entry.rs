@@ -1,20 +1,23 @@
 //! What can be made of a skill entry, kept small. A malformed part is left out: the wire rules report it.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{Digest, uri};
 use crate::util::ids::fingerprint;
 use crate::wire::json::{field, member};
 
-/// One file, as a manifest describes it.
+/// One file, as a manifest describes it. A run keeps one for every file of the server, so it is small.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManifestItem {
-    /// The URI, and then the path if decoding has made it other than the URI's end.
+    /// The path, and then the URI unless that is the skill's root and the path.
     text: Box<str>,
-    uri_end: u32,
-    path_start: u32,
+    path_end: u32,
     pub digest: Option<Digest>,
-    pub size: Option<u64>,
+    /// As bytes, which need no padding.
+    size: Option<[u8; 8]>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +50,7 @@ impl Entry {
         files.extend(items.iter().filter_map(|item| ManifestItem::read(root, item)));
         files.sort_by(|a, b| a.path().cmp(b.path()));
         let unusable_files = (items.len() - files.len()) as u32;
-        let described = Vec::from_iter(files.iter().map(|file| (file.path(), &file.digest, file.size)));
+        let described = Vec::from_iter(files.iter().map(|file| (file.path(), &file.digest, file.size())));
         let version = fingerprint((
             uri::canonical(uri),
             frontmatter,
@@ -98,6 +101,31 @@ impl Entry {
         self.files().binary_search_by(|file| file.path().cmp(path)).ok().map(|index| &self.files()[index])
     }
 
+    /// The URI of one of its files, as the manifest spells it.
+    pub fn uri_of<'a>(&self, file: &'a ManifestItem) -> Cow<'a, str> {
+        match &file.text[file.path_end as usize..] {
+            "" => [self.root(), "/", file.path()].concat().into(),
+            uri => uri.into(),
+        }
+    }
+
+    pub fn file_uris(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.files().iter().map(|file| self.uri_of(file))
+    }
+
+    /// The URI of each folder below the root that holds a file at any depth, in each of its spellings.
+    pub fn folder_uris(&self) -> Vec<String> {
+        let (mut folders, mut seen) = (Vec::new(), BTreeSet::new());
+        for file in self.file_uris() {
+            for folder in uri::ancestors(&file) {
+                if uri::inside(self.root(), folder).is_some() && seen.insert(folder.to_owned()) {
+                    folders.push(folder.to_owned());
+                }
+            }
+        }
+        folders
+    }
+
     /// `resources` is neither a list nor "dynamic".
     pub fn has_no_manifest(&self) -> bool {
         self.manifest == Manifest::Unusable
@@ -136,7 +164,7 @@ impl Entry {
     /// About how many bytes it takes to keep.
     pub fn weight(&self) -> usize {
         let files: usize =
-            self.files().iter().map(|file| size_of::<ManifestItem>() + file.text.len() + 64).sum();
+            self.files().iter().map(|file| size_of::<ManifestItem>() + file.text.len() + 96).sum();
         256 + 3 * self.uri.len() + self.frontmatter.len() + files
     }
 }
@@ -149,13 +177,12 @@ impl ManifestItem {
             let mut bytes = [0; 32];
             hex::decode_to_slice(digest.strip_prefix("sha256:")?, &mut bytes).ok().map(|()| bytes)
         });
-        let text: Box<str> = if uri.ends_with(&*path) { uri.into() } else { format!("{uri}{path}").into() };
+        let is_plain = uri.strip_prefix(root).and_then(|rest| rest.strip_prefix('/')) == Some(&*path);
         Some(Self {
-            uri_end: uri.len().try_into().ok()?,
-            path_start: (text.len() - path.len()).try_into().ok()?,
-            text,
+            text: if is_plain { (*path).into() } else { format!("{path}{uri}").into() },
+            path_end: path.len().try_into().ok()?,
             digest,
-            size: whole_number(field(item, "size")),
+            size: whole_number(field(item, "size")).map(u64::to_ne_bytes),
         })
     }
 
@@ -167,19 +194,19 @@ impl ManifestItem {
             && member(item, "size").is_none_or(|size| whole_number(size).is_some())
     }
 
-    pub fn uri(&self) -> &str {
-        &self.text[..self.uri_end as usize]
-    }
-
     /// Decoded, below the skill's root.
     pub fn path(&self) -> &str {
-        &self.text[self.path_start as usize..]
+        &self.text[..self.path_end as usize]
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        self.size.map(u64::from_ne_bytes)
     }
 
     pub fn summary(&self) -> String {
         let digest =
             self.digest.map_or("no digest".into(), |digest| format!("sha256:{}", hex::encode(digest)));
-        format!("{digest}, {} bytes", self.size.map_or("?".into(), |size| size.to_string()))
+        format!("{digest}, {} bytes", self.size().map_or("?".into(), |size| size.to_string()))
     }
 }
 
@@ -188,4 +215,23 @@ pub fn whole_number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| {
         value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as u64)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_file_keeps_the_spelling_of_its_uri() {
+        let uris = ["skill://a/SKILL.md", "skill://A/d/e/b.md", "skill://a/d/caf%C3%A9.md"];
+        let resources = Vec::from_iter(uris.map(|uri| json!({"uri": uri, "size": u64::MAX})));
+        let entry = Entry::read(&json!({"uri": uris[0], "resources": resources})).unwrap();
+        let files = entry.files().iter().map(|file| (file.path(), file.size()));
+        let due = ["SKILL.md", "d/café.md", "d/e/b.md"].map(|path| (path, Some(u64::MAX)));
+        assert_eq!(Vec::from_iter(files), due);
+        assert_eq!(Vec::from_iter(entry.file_uris()), [uris[0], uris[2], uris[1]]);
+        assert_eq!(entry.folder_uris(), ["skill://a/d", "skill://A/d", "skill://A/d/e"]);
+    }
 }

@@ -4,10 +4,12 @@ use super::whole_number;
 use crate::wire::Exchange;
 use crate::wire::json::field;
 
+/// A run keeps these for every file, so they have no padding.
 #[derive(Clone, Copy, Default)]
+#[repr(Rust, packed)]
 pub struct CacheHints {
     pub is_public: Option<bool>,
-    /// One more than `ttlMs`, so that a record of every file has no word to spend on its absence.
+    /// One more than `ttlMs`, which leaves zero to stand for its absence.
     ttl: Option<std::num::NonZeroU64>,
 }
 

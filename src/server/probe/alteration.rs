@@ -18,7 +18,7 @@ impl Alteration {
     pub fn find(text: &str, digest: [u8; 32], listed: &ManifestItem) -> Option<Self> {
         let due = listed.digest?;
         if due == digest {
-            let size = listed.size.filter(|size| *size != text.len() as u64)?;
+            let size = listed.size().filter(|size| *size != text.len() as u64)?;
             let lengths = [text.chars().count(), text.encode_utf16().count()];
             return lengths.map(|length| length as u64).contains(&size).then_some(Self::SizeInCharacters);
         }

@@ -1,7 +1,5 @@
 //! Addresses near a skill that are no skill, no file or no directory, and so must not answer.
 
-use std::collections::BTreeSet;
-
 use futures_util::{StreamExt, stream};
 
 use super::{Client, CutShort};
@@ -36,7 +34,7 @@ pub fn at_the_root(entry: &Entry, turn: usize) -> Vec<Ask> {
         Ask(DIRECTORY, format!("{root}/{INVENTED}"), Miss::Nothing),
     ];
     let files: Vec<_> = supporting_files(entry).collect();
-    asks.extend(files.get(turn % files.len().max(1)).map(|file| Ask(GET, (*file).into(), Miss::AnotherKind)));
+    asks.extend(files.get(turn % files.len().max(1)).map(|file| Ask(GET, file.clone(), Miss::AnotherKind)));
     asks
 }
 
@@ -57,10 +55,9 @@ pub fn further_out(entry: &Entry) -> Vec<Ask> {
     ];
     asks.extend(uri::ancestors(root).last().map(|prefix| Ask(GET, prefix.into(), Miss::AnotherKind)));
     for file in supporting_files(entry) {
-        asks.extend([GET, DIRECTORY].map(|method| Ask(method, file.into(), Miss::AnotherKind)));
+        asks.extend([GET, DIRECTORY].map(|method| Ask(method, file.clone(), Miss::AnotherKind)));
     }
-    let above_files = entry.files().iter().flat_map(|file| uri::ancestors(file.uri()));
-    for folder in above_files.filter(|folder| uri::inside(root, folder).is_some()).collect::<BTreeSet<_>>() {
+    for folder in &entry.folder_uris() {
         asks.extend([
             Ask(GET, folder.into(), Miss::AnotherKind),
             Ask(READ, format!("{folder}/{INVENTED}.md"), Miss::Nothing),
@@ -71,8 +68,12 @@ pub fn further_out(entry: &Entry) -> Vec<Ask> {
     asks
 }
 
-fn supporting_files(entry: &Entry) -> impl Iterator<Item = &str> {
-    entry.files().iter().filter(|file| !file.path().ends_with("SKILL.md")).map(|file| file.uri())
+fn supporting_files(entry: &Entry) -> impl Iterator<Item = String> {
+    entry
+        .files()
+        .iter()
+        .filter(|file| !file.path().ends_with("SKILL.md"))
+        .map(|file| entry.uri_of(file).into())
 }
 
 /// The folder without the last letter of its name, unless the skill has that one too.

@@ -79,7 +79,7 @@ impl Client<'_> {
         is_one_of_many: bool,
     ) -> SkillReads {
         let mut files: Vec<Wanted> =
-            entry.files().iter().map(|file| (file.path().into(), file.uri().into())).collect();
+            entry.files().iter().map(|file| (file.path().into(), entry.uri_of(file).into())).collect();
         files.dedup_by(|a, b| a.0 == b.0);
         if entry.file("SKILL.md").is_none() {
             files.push(("SKILL.md".into(), entry.uri.to_string()));
@@ -137,7 +137,6 @@ impl Client<'_> {
 
     async fn directories(&self, entry: &Entry) -> Vec<Directory> {
         let root = entry.root();
-        let implied = entry.files().iter().flat_map(|file| uri::ancestors(file.uri()));
         let mut queue = vec![(String::new(), root.to_owned())];
         let mut seen = BTreeSet::new();
         let mut enqueue = |queue: &mut Vec<_>, uri: &str| {
@@ -147,7 +146,7 @@ impl Client<'_> {
                 queue.push((path.into_owned(), uri.to_owned()));
             }
         };
-        for uri in implied {
+        for uri in &entry.folder_uris() {
             enqueue(&mut queue, uri);
         }
         let (mut directories, mut items_so_far, mut bytes) = (Vec::new(), 0, 0);

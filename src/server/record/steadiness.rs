@@ -3,8 +3,9 @@
 /// Orders the sending of requests and the arrival of answers within a run.
 pub type Tick = u32;
 
-/// What one answer said, and when.
+/// What one answer said, and when. A run keeps one for every file, so it has no padding.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed)]
 pub struct Moment {
     /// Equal for answers that say the same.
     pub version: u64,

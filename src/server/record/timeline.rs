@@ -2,8 +2,7 @@
 
 use std::fmt;
 use std::rc::Rc;
-
-use smallvec::SmallVec;
+use std::slice;
 
 use super::steadiness::{Moment, Steadiness, Timing, steadiness};
 use crate::server::observation::{CacheHints, Digest, Entry};
@@ -82,13 +81,39 @@ pub struct Change {
     pub has_come_back: bool,
 }
 
-/// Nearly every subject is steady, and then needs one place for each kind of answer.
-#[derive(Default)]
-pub(super) struct Timeline(SmallVec<[Recorded; 1]>);
+/// Most subjects are files that are read once.
+pub(super) enum Timeline {
+    One(Recorded),
+    Other(Vec<Recorded>),
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        Self::Other(Vec::new())
+    }
+}
 
 impl Timeline {
     pub fn answers(&self) -> &[Recorded] {
-        &self.0
+        match self {
+            Self::One(answer) => slice::from_ref(answer),
+            Self::Other(answers) => answers,
+        }
+    }
+
+    fn answers_mut(&mut self) -> &mut [Recorded] {
+        match self {
+            Self::One(answer) => slice::from_mut(answer),
+            Self::Other(answers) => answers,
+        }
+    }
+
+    fn push(&mut self, answer: Recorded) {
+        match self {
+            Self::One(first) => *self = Self::Other(vec![first.clone(), answer]),
+            Self::Other(answers) if answers.is_empty() => *self = Self::One(answer),
+            Self::Other(answers) => answers.push(answer),
+        }
     }
 
     /// `fact` is called only for a version that is new.
@@ -99,12 +124,12 @@ impl Timeline {
         hints: CacheHints,
         fact: impl FnOnce() -> Fact,
     ) -> Option<Change> {
-        let alike = self.0.iter().find(|known| known.version() == moment.version);
+        let alike = self.answers().iter().find(|known| known.version() == moment.version);
         let now = Recorded { fact: alike.map_or_else(fact, |alike| alike.fact.clone()), hints, moment };
-        let earlier: SmallVec<[Moment; 4]> = self.0.iter().map(|known| known.moment).collect();
+        let earlier = Vec::from_iter(self.answers().iter().map(|known| known.moment));
         let change = |place: usize, has_come_back| Change {
             subject: subject.into(),
-            before: self.0[place].clone(),
+            before: self.answers()[place].clone(),
             now: now.clone(),
             has_come_back,
         };
@@ -114,10 +139,10 @@ impl Timeline {
             Steadiness::CameBack { after } => Some(change(after, true)),
         };
         if let Some(place) = self.place_that_stands_for(moment) {
-            self.0[place].hints = self.0[place].hints.widest(hints);
-        } else if self.0.len() < MAX_KEPT {
-            self.0.reserve_exact(1);
-            self.0.push(now);
+            let known = &mut self.answers_mut()[place];
+            known.hints = known.hints.widest(hints);
+        } else if self.answers().len() < MAX_KEPT {
+            self.push(now);
         }
         change
     }
@@ -125,12 +150,13 @@ impl Timeline {
     /// An earlier answer that shows all that this one could show to a later one.
     fn place_that_stands_for(&self, now: Moment) -> Option<usize> {
         let is_compared = |moment: &Moment| moment.timing != Timing::Uncompared;
-        let moments = || self.0.iter().map(|known| &known.moment);
+        let moments = || self.answers().iter().map(|known| &known.moment);
         let place = moments().rposition(|known| {
             (known.version, known.is_listed, is_compared(known))
                 == (now.version, now.is_listed, is_compared(&now))
         })?;
         let mut unlike = moments().filter(|other| is_compared(other) && other.version != now.version);
-        (!is_compared(&now) || unlike.all(|other| self.0[place].moment.follows(other))).then_some(place)
+        (!is_compared(&now) || unlike.all(|other| self.answers()[place].moment.follows(other)))
+            .then_some(place)
     }
 }

@@ -1,5 +1,6 @@
 //! All that one server has said to one caller on one lane.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -94,7 +95,7 @@ impl View {
     pub fn has_read_every_file(&self) -> bool {
         let is_read = |entry: &Rc<Entry>| {
             self.reads(&entry.uri).iter().any(Recorded::is_served)
-                && entry.files().iter().all(|file| !self.reads(file.uri()).is_empty())
+                && entry.file_uris().all(|file| !self.reads(&file).is_empty())
         };
         !self.skills.is_empty() && self.skills.iter().all(is_read)
     }
@@ -155,8 +156,10 @@ impl<'a> SkillInView<'a> {
     }
 
     /// The URI of SKILL.md and of each file in any of its manifests, by path.
-    pub fn files(self) -> BTreeMap<&'a str, &'a str> {
-        let items = self.entries().flat_map(|entry| entry.files()).map(|file| (file.path(), file.uri()));
-        [("SKILL.md", &*self.entry.uri)].into_iter().chain(items).collect()
+    pub fn files(self) -> BTreeMap<&'a str, Cow<'a, str>> {
+        let items = self
+            .entries()
+            .flat_map(|entry| entry.files().iter().map(|file| (file.path(), entry.uri_of(file))));
+        [("SKILL.md", Cow::from(&*self.entry.uri))].into_iter().chain(items).collect()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::compare::differences;
 use super::shown;
-use crate::server::observation::CacheHints;
+use crate::server::observation::{CacheHints, ManifestItem};
 use crate::server::record::{Recorded, SkillInView, View};
 use crate::spec::{EXTENSION, Rule, rules};
 use crate::util::ids::fingerprint;
@@ -133,14 +133,14 @@ fn files(findings: &Findings, original: SkillInView, copy: SkillInView, account:
             (Some(read), Some(copied)) => file(findings, at, read, copy.view.reads(copied), is_dynamic),
         };
         // The audit has counted the bytes of the gateway's own files.
-        let size = copy.entry.file(path).and_then(|file| file.size).unwrap_or(0);
+        let size = copy.entry.file(path).and_then(ManifestItem::size).unwrap_or(0);
         match fate {
             Fate::Verified => account.add_verified(size),
             fate => account.add_unverified(copied.unwrap_or(uri), size, fate),
         }
     }
     for added in copied_files.keys().filter(|path| !original_files.contains_key(*path)) {
-        account.add_verified(copy.entry.file(added).and_then(|file| file.size).unwrap_or(0));
+        account.add_verified(copy.entry.file(added).and_then(ManifestItem::size).unwrap_or(0));
         if !is_dynamic {
             let actual = format_args!("also {added}");
             findings.about(&original.entry.uri).ambiguous(BYTES_KEPT, "the skill's own files", actual);

@@ -27,8 +27,9 @@ fn name(skill: SkillInView<'_>) -> &str {
 /// What a skill can be known by, each with its weight.
 fn signs(skill: SkillInView) -> [(u64, usize); 5] {
     let (entry, frontmatter) = (skill.entry, skill.entry.frontmatter());
-    let version = |uri| skill.view.reads(uri).iter().find(|read| read.is_served()).map(Recorded::version);
-    let files = Vec::from_iter(skill.files().into_iter().map(|(path, uri)| (path, version(uri))));
+    let version =
+        |uri: &str| skill.view.reads(uri).iter().find(|read| read.is_served()).map(Recorded::version);
+    let files = Vec::from_iter(skill.files().into_iter().map(|(path, uri)| (path, version(&uri))));
     let listed =
         entry.file("SKILL.md").and_then(|file| file.digest).map(|digest| Recorded::version_of(&digest));
     [

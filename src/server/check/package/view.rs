@@ -151,7 +151,7 @@ impl View<'_> {
             at.unless_caused_by(causes).fail(
                 rule,
                 expected,
-                format_args!("{method} has {}{what}", file.uri()),
+                format_args!("{method} has {}{what}", entry.uri_of(file)),
             );
             return false;
         }

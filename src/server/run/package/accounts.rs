@@ -30,18 +30,19 @@ impl Callers {
                     caller.sees.push(package.clone());
                 }
                 let folder = entry.root().splitn(5, '/').last().unwrap_or_default();
-                let files = entry
-                    .files()
-                    .iter()
-                    .filter(|file| file.size.is_some_and(|size| size <= MAX_FILE))
-                    .map(|file| (package.clone(), format!("skills/{folder}/{}", file.path()), file));
+                let files =
+                    entry.files().iter().filter(|file| file.size().is_some_and(|size| size <= MAX_FILE)).map(
+                        |file| {
+                            (package.clone(), format!("skills/{folder}/{}", file.path()), entry.uri_of(file))
+                        },
+                    );
                 wanted.extend(files.filter(|(package, path, _)| {
                     !callers.packages.get(package).is_some_and(|files| files.contains_key(path))
                 }));
             }
             let mut reads = stream::iter(wanted)
                 .map(async |(package, path, file)| {
-                    (package, path, client.about(Method::ResourcesRead, file.uri()).await)
+                    (package, path, client.about(Method::ResourcesRead, &file).await)
                 })
                 .buffered(context.limits.concurrency);
             while let Some((package, path, read)) = reads.next().await {

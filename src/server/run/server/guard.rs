@@ -117,7 +117,7 @@ impl OpenedServer<'_> {
         let cursors = listing.cursors.iter().filter(|_| guarded.contains(&Method::SkillsList));
         let pages = cursors.map(|(cursor, _)| (Method::SkillsList, json!({"cursor": cursor})));
         let skills = listing.entries.iter().flat_map(|entry| {
-            let reads = entry.files().iter().map(|file| (Method::ResourcesRead, json!({"uri": file.uri()})));
+            let reads = entry.file_uris().map(|file| (Method::ResourcesRead, json!({"uri": file})));
             reads.chain([(Method::SkillsGet, json!({"uri": entry.uri}))])
         });
         let requests = pages.chain(skills).map(|(method, params)| self.client.request(method, params));
