@@ -2,7 +2,7 @@
 //! check or by an error of the driver. What it takes, it must serve whole.
 
 use anyhow::Result;
-use futures_util::{StreamExt, future, stream};
+use futures_util::future;
 
 use super::views::{Moment, Viewer};
 use crate::server::check::package::{publish, search};
@@ -19,15 +19,6 @@ use crate::verdict::Findings;
 
 const OWNER: &str = "owner";
 const GUEST: &str = "guest";
-
-/// Each part has users of its own.
-#[derive(Clone, Copy)]
-enum Part {
-    Packages,
-    Versions,
-    Guests,
-    Contents,
-}
 
 fn version(package: &PackageName, number: usize) -> Step {
     Step::publish(package, &files_of(&markers::version(number)))
@@ -57,38 +48,25 @@ async fn add_up_to(
 }
 
 impl Run<'_> {
+    /// One part runs at a time, since the steps of another could empty a cache that would have been stale.
     pub(super) async fn sizes_on_host(&self, host: PackageHost<'_>) -> Result<()> {
-        let play = async |part: Part| {
-            let findings = Findings::default();
-            let outcome = Box::pin(self.sizes_of(part, host, &findings)).await;
-            (outcome, findings)
-        };
-        // While one part waits for the driver, another keeps the host busy. Their findings are kept apart, so
-        // that the report has the sizes in the same order in every run.
-        let parts = stream::iter([Part::Packages, Part::Versions, Part::Guests, Part::Contents]).map(play);
-        let mut outcomes = Vec::new();
-        for (outcome, findings) in parts.buffered(self.context.limits.concurrency).collect::<Vec<_>>().await {
-            self.context.ledger.add(findings);
-            outcomes.push(outcome);
+        let findings = self.context.ledger;
+        self.many_packages(&self.with_new_users(host).await?, findings).await?;
+        self.many_versions(&self.with_new_users(host).await?, findings).await?;
+        if host.can_share() {
+            self.many_guests(&self.with_new_users(host).await?, findings).await?;
         }
-        outcomes.into_iter().collect()
-    }
-
-    async fn sizes_of(&self, part: Part, host: PackageHost<'_>, findings: &Findings) -> Result<()> {
-        let host = &ProvisionedHost::new(host, self.patient_limits()).await?;
-        host.sign_up(&[OWNER, GUEST]).await?;
-        match part {
-            Part::Packages => self.many_packages(host, findings).await?,
-            Part::Versions => self.many_versions(host, findings).await?,
-            Part::Guests if host.host.can_share() => self.many_guests(host, findings).await?,
-            Part::Guests => {}
-            Part::Contents => {
-                for amount in Amount::ALL {
-                    self.large_package(host, amount, findings).await?;
-                }
-            }
+        let host = self.with_new_users(host).await?;
+        for amount in Amount::ALL {
+            self.large_package(&host, amount, findings).await?;
         }
         Ok(())
+    }
+
+    async fn with_new_users<'h>(&self, host: PackageHost<'h>) -> Result<ProvisionedHost<'h>> {
+        let host = ProvisionedHost::new(host, self.patient_limits()).await?;
+        host.sign_up(&[OWNER, GUEST]).await?;
+        Ok(host)
     }
 
     fn patient_limits(&self) -> Limits {
