@@ -17,7 +17,6 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderValue};
-use reqwest::Url;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -30,7 +29,7 @@ use crate::wire::{Answer, NoAnswer, Request, media_type};
 pub use address::{Address, parse_header};
 use body::{Body, StreamPosition};
 pub use credentials::Credentials;
-use pool::{Pool, Response};
+use pool::{Destination, Pool, Response};
 
 const MAX_REDIRECTS: usize = 5;
 const MIN_RESUME_PAUSE: Duration = Duration::from_millis(20);
@@ -43,7 +42,7 @@ pub struct Http {
     throttle: Arc<Throttle>,
     large_answer: Semaphore,
     /// A 308 moves it.
-    url: RefCell<Rc<Url>>,
+    destination: RefCell<Rc<Destination>>,
     /// For the user name and password in the address. It is not sent if the credentials have such a header, not
     /// even by a stranger who leaves that one out.
     basic_authorization: Option<HeaderValue>,
@@ -65,7 +64,7 @@ impl Http {
             limits,
             throttle: Throttle::of(&address.url),
             large_answer: Semaphore::new(1),
-            url: RefCell::new(url.into()),
+            destination: RefCell::new(Rc::new(url.into())),
             basic_authorization: basic_authorization.filter(|_| !address.credentials.has_authorization()),
             leaves_streams_open: Cell::new(false),
         })
@@ -80,7 +79,7 @@ impl Http {
             limits: self.limits,
             throttle: self.throttle.clone(),
             large_answer: Semaphore::new(1),
-            url: self.url.clone(),
+            destination: self.destination.clone(),
             basic_authorization: self.basic_authorization.clone(),
             leaves_streams_open: self.leaves_streams_open.clone(),
         }
@@ -89,7 +88,7 @@ impl Http {
     async fn attempt(&self, request: &Request) -> Answer {
         super::pace::wait_for_a_turn(self.limits.pace).await;
         let deadline = Instant::now() + self.limits.timeout;
-        let (mut response, url) = match self.start(request, request.bytes(), deadline).await {
+        let (mut response, from) = match self.start(request, request.bytes(), deadline).await {
             Ok(started) => started,
             Err(no_answer) => return no_answer.into(),
         };
@@ -99,7 +98,7 @@ impl Http {
         for value in headers.values_mut() {
             *value = HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone());
         }
-        let redirected_to = (url.path() != self.address.url.path()).then(|| url.path().into());
+        let redirected_to = (from.url.path() != self.address.url.path()).then(|| from.url.path().into());
         let mut answer = Answer { head: Some((status, headers)), redirected_to, ..Answer::default() };
         if !is_stream {
             Body::new(response, self, deadline).read_whole(&mut answer).await;
@@ -121,35 +120,36 @@ impl Http {
         request: &Request,
         body: Vec<u8>,
         deadline: Instant,
-    ) -> Result<(Response, Rc<Url>), NoAnswer> {
+    ) -> Result<(Response, Rc<Destination>), NoAnswer> {
         let pool = if request.lowercase_headers {
             self.lowercase_pool
                 .get_or_init(|| Pool::new(&self.address, true, self.limits).expect("its twin was built"))
         } else {
             &self.pool
         };
-        let (mut url, body) = (self.url.borrow().clone(), Bytes::from(body));
+        let (mut to, body) = (self.destination.borrow().clone(), Bytes::from(body));
         let (mut redirects, mut is_permanent) = (0, true);
         loop {
             let mut headers = self.address.headers_for(request).map_err(refusals::unsendable)?;
             if let Some(basic) = &self.basic_authorization {
                 headers.entry(header::AUTHORIZATION).or_insert(basic.clone());
             }
-            let sending = pool.send(request.verb.clone(), &url, headers, body.clone());
+            let sending = pool.send(request.verb.clone(), &to, headers, body.clone());
             let response = timeout_at(deadline, sending).await.map_err(|_| self.limits.timed_out())??;
             let location = response
                 .headers()
                 .get(header::LOCATION)
                 .filter(|_| matches!(response.status().as_u16(), 307 | 308));
-            let next = location.and_then(|location| url.join(location.to_str().ok()?).ok());
-            let Some(next) = next.filter(|next| next.origin() == url.origin() && redirects < MAX_REDIRECTS)
+            let next = location.and_then(|location| to.url.join(location.to_str().ok()?).ok());
+            let Some(next) =
+                next.filter(|next| next.origin() == to.url.origin() && redirects < MAX_REDIRECTS)
             else {
-                return Ok((response, url));
+                return Ok((response, to));
             };
-            (url, redirects, is_permanent) =
-                (next.into(), redirects + 1, is_permanent && response.status() == 308);
+            (to, redirects, is_permanent) =
+                (Rc::new(next.into()), redirects + 1, is_permanent && response.status() == 308);
             if is_permanent {
-                self.url.replace(url.clone());
+                self.destination.replace(to.clone());
             }
             super::pace::wait_for_a_turn(self.limits.pace).await;
         }

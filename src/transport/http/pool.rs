@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
+use http::uri::{InvalidUri, Uri};
 use http_body_util::Full;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -14,6 +15,21 @@ use crate::transport::{Limits, client};
 use crate::wire::NoAnswer;
 
 pub type Response = http::Response<reqwest::Body>;
+
+/// A URL, with what hyper would otherwise work out from it for each request.
+pub struct Destination {
+    pub url: Url,
+    uri: Result<Uri, InvalidUri>,
+    host: HeaderValue,
+}
+
+impl From<Url> for Destination {
+    fn from(url: Url) -> Self {
+        let host = url.authority().rsplit('@').next().unwrap_or_default();
+        let host = host.try_into().expect("the host and port of a URL are ASCII");
+        Self { uri: url.as_str().parse(), host, url }
+    }
+}
 
 #[derive(Clone)]
 pub enum Pool {
@@ -42,7 +58,7 @@ impl Pool {
     pub async fn send(
         &self,
         verb: http::Method,
-        url: &Url,
+        to: &Destination,
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response, NoAnswer> {
@@ -50,7 +66,8 @@ impl Pool {
         match self {
             Self::Loopback(client) => {
                 let mut request = http::Request::new(Full::new(body));
-                *request.uri_mut() = url.as_str().parse().map_err(refusals::unsendable)?;
+                *request.uri_mut() = to.uri.as_ref().map_err(refusals::unsendable)?.clone();
+                headers.entry(header::HOST).or_insert_with(|| to.host.clone());
                 (*request.method_mut(), *request.headers_mut()) = (verb, headers);
                 match client.request(request).await {
                     Ok(response) => Ok(response.map(reqwest::Body::wrap)),
@@ -58,7 +75,7 @@ impl Pool {
                 }
             }
             Self::Other(client) => {
-                let mut request = reqwest::Request::new(verb, url.clone());
+                let mut request = reqwest::Request::new(verb, to.url.clone());
                 (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
                 match client.execute(request).await {
                     Ok(response) => Ok(response.into()),
