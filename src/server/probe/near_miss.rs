@@ -33,8 +33,9 @@ pub fn at_the_root(entry: &Entry, turn: usize) -> Vec<Ask> {
         Ask(DIRECTORY, entry.uri.to_string(), Miss::AnotherKind),
         Ask(DIRECTORY, format!("{root}/{INVENTED}"), Miss::Nothing),
     ];
-    let files: Vec<_> = supporting_files(entry).collect();
-    asks.extend(files.get(turn % files.len().max(1)).map(|file| Ask(GET, file.clone(), Miss::AnotherKind)));
+    for file in in_turn(&supporting_files(entry), Some(turn)) {
+        asks.push(Ask(GET, file.clone(), Miss::AnotherKind));
+    }
     asks
 }
 
@@ -44,7 +45,8 @@ pub fn beside(prefix: &str) -> Vec<Ask> {
 }
 
 /// Addresses that a loose lookup would take for the skill's own: by its name alone, by a prefix, or by a folder.
-pub fn further_out(entry: &Entry) -> Vec<Ask> {
+/// With a `turn`, only one of its supporting files and one of its folders are taken.
+pub fn further_out(entry: &Entry, turn: Option<usize>) -> Vec<Ask> {
     let root = entry.root();
     let elsewhere = format!("skill://{INVENTED}/{}", root.rsplit('/').next().unwrap_or_default());
     let mut asks = vec![
@@ -54,10 +56,10 @@ pub fn further_out(entry: &Entry) -> Vec<Ask> {
         Ask(GET, format!("{root}/{INVENTED}/SKILL.md"), Miss::Nothing),
     ];
     asks.extend(uri::ancestors(root).last().map(|prefix| Ask(GET, prefix.into(), Miss::AnotherKind)));
-    for file in supporting_files(entry) {
+    for file in in_turn(&supporting_files(entry), turn) {
         asks.extend([GET, DIRECTORY].map(|method| Ask(method, file.clone(), Miss::AnotherKind)));
     }
-    for folder in &entry.folder_uris() {
+    for folder in in_turn(&entry.folder_uris(), turn) {
         asks.extend([
             Ask(GET, folder.into(), Miss::AnotherKind),
             Ask(READ, format!("{folder}/{INVENTED}.md"), Miss::Nothing),
@@ -68,12 +70,17 @@ pub fn further_out(entry: &Entry) -> Vec<Ask> {
     asks
 }
 
-fn supporting_files(entry: &Entry) -> impl Iterator<Item = String> {
-    entry
-        .files()
-        .iter()
-        .filter(|file| !file.path().ends_with("SKILL.md"))
-        .map(|file| entry.uri_of(file).into())
+fn supporting_files(entry: &Entry) -> Vec<String> {
+    let files = entry.files().iter().filter(|file| !file.path().ends_with("SKILL.md"));
+    files.map(|file| entry.uri_of(file).into()).collect()
+}
+
+/// The one whose turn it is, or else all.
+fn in_turn(uris: &[String], turn: Option<usize>) -> &[String] {
+    match turn {
+        Some(turn) if !uris.is_empty() => std::slice::from_ref(&uris[turn % uris.len()]),
+        _ => uris,
+    }
 }
 
 /// The folder without the last letter of its name, unless the skill has that one too.
@@ -122,5 +129,26 @@ impl Client<'_> {
                 });
         }
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_turns_together_ask_for_every_file_and_folder() {
+        let uris =
+            ["SKILL.md", "assets/a.png", "assets/deep/b.png", "c.md"].map(|path| format!("skill://a/{path}"));
+        let resources = Vec::from_iter(uris.iter().map(|uri| json!({"uri": uri})));
+        let entry = Entry::read(&json!({"uri": uris[0], "resources": resources})).unwrap();
+        let asked =
+            |turn| further_out(&entry, turn).into_iter().map(|Ask(method, uri, _)| (method.name(), uri));
+        assert_eq!(BTreeSet::from_iter((0..3).map(Some).flat_map(asked)), BTreeSet::from_iter(asked(None)));
+        assert_eq!((asked(Some(0)).count(), asked(None).count()), (10, 18));
     }
 }

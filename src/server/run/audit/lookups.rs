@@ -28,10 +28,11 @@ impl Audit<'_> {
         let mut entries = self.entries_in_reach(listing);
         // The other sample begins at the start.
         entries.reverse();
+        let is_a_sample = self.client.context.limits.sample_size(entries.len(), SAMPLE) < entries.len();
         self.ask_about_a_sample(
             "skills for lookups under a wrong prefix, file or folder",
             &entries,
-            |entry, _| near_miss::further_out(entry),
+            |entry, turn| near_miss::further_out(entry, is_a_sample.then_some(turn)),
         )
         .await;
         let prefixes = listing.entries.iter().filter_map(|entry| Some(entry.root().rsplit_once('/')?.0));
