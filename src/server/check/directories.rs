@@ -54,7 +54,7 @@ pub fn check(findings: &Findings, entry: &Entry, directory: &Directory) {
             None if prefix.is_empty() && name == "SKILL.md" => {}
             None => files::omitted(at, &format!("{prefix}{name}"), "a directory read lists it"),
         }
-        if let Some(file) = entry.file(&format!("{prefix}{name}")) {
+        if let Some(file) = entry.file(&[&*prefix, &name].concat()) {
             resources::size(at, file, child);
         }
         if prefix.is_empty() && name == "SKILL.md" {

@@ -115,15 +115,15 @@ impl Entry {
 
     /// The URI of each folder below the root that holds a file at any depth, in each of its spellings.
     pub fn folder_uris(&self) -> Vec<String> {
-        let (mut folders, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut folders = BTreeSet::new();
         for file in self.file_uris() {
             for folder in uri::ancestors(&file) {
-                if uri::inside(self.root(), folder).is_some() && seen.insert(folder.to_owned()) {
-                    folders.push(folder.to_owned());
+                if uri::inside(self.root(), folder).is_some() {
+                    folders.insert(folder.to_owned());
                 }
             }
         }
-        folders
+        Vec::from_iter(folders)
     }
 
     /// `resources` is neither a list nor "dynamic".
@@ -232,6 +232,6 @@ mod tests {
         let due = ["SKILL.md", "d/café.md", "d/e/b.md"].map(|path| (path, Some(u64::MAX)));
         assert_eq!(Vec::from_iter(files), due);
         assert_eq!(Vec::from_iter(entry.file_uris()), [uris[0], uris[2], uris[1]]);
-        assert_eq!(entry.folder_uris(), ["skill://a/d", "skill://A/d", "skill://A/d/e"]);
+        assert_eq!(entry.folder_uris(), ["skill://A/d", "skill://A/d/e", "skill://a/d"]);
     }
 }

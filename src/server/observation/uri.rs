@@ -29,6 +29,13 @@ pub fn canonical(uri: &str) -> Cow<'_, str> {
 
 /// The path of `uri` below the directory `root`, decoded.
 pub fn relative<'a>(root: &str, uri: &'a str) -> Option<Cow<'a, str>> {
+    // Nearly every URI begins with its root as that is written, and has nothing to decode.
+    if let Some(path) = uri.strip_prefix(root).and_then(|rest| rest.strip_prefix('/'))
+        && root.starts_with("skill://")
+        && !uri.contains('%')
+    {
+        return Some(path.into());
+    }
     let root = canonical(root);
     Some(match canonical(uri) {
         Cow::Borrowed(uri) => uri.strip_prefix(&*root)?.strip_prefix('/')?.into(),

@@ -43,7 +43,7 @@ impl Paging {
 
 pub struct Pages<'a> {
     client: &'a Client<'a>,
-    first: Request,
+    method: Method,
     next: Option<Request>,
     current: Option<Observed>,
     deadline: Instant,
@@ -66,8 +66,8 @@ impl<'a> Pages<'a> {
         let (seen, paging) = (HashSet::new(), Paging::default());
         Self {
             client,
-            next: Some(first.clone()),
-            first,
+            method: first.method(),
+            next: Some(first),
             current: None,
             deadline,
             allowance: client.context.limits.listing_timeout * BUSY_ALLOWANCE,
@@ -79,7 +79,7 @@ impl<'a> Pages<'a> {
 
     /// The next page and its items.
     pub async fn next(&mut self) -> Option<(&Observed, &[Value])> {
-        let key = self.first.method().items_key()?;
+        let key = self.method.items_key()?;
         let request = self.next.take()?;
         // The wait for a turn under --rate is not the server's doing.
         let limits = self.client.context.limits;
@@ -102,7 +102,7 @@ impl<'a> Pages<'a> {
         if self.paging.pages > 0
             && self.paging.restarted.is_none()
             && exchange.error_code() == Some(ErrorCode::INVALID_PARAMS)
-            && let Some(page) = Box::pin(self.walk_again()).await
+            && let Some(page) = Box::pin(self.walk_again(&exchange.request)).await
         {
             self.paging.restarted = Some(std::mem::replace(&mut exchange, page));
         }
@@ -124,23 +124,19 @@ impl<'a> Pages<'a> {
                 self.paging.looped = Some(exchange);
                 return None;
             }
-            Some(cursor) => self.next = Some(self.request_for(cursor)),
+            Some(cursor) => self.next = Some(at_cursor(&exchange.request, cursor)),
             None => self.paging.is_complete = !self.has_gap && field(result, "nextCursor").is_null(),
         }
         let exchange = self.current.insert(exchange);
         Some((exchange, field(exchange.result()?, key).as_array().map_or(&[], Vec::as_slice)))
     }
 
-    fn request_for(&self, cursor: &str) -> Request {
-        self.first.again().edit(|body| body["params"]["cursor"] = cursor.into())
-    }
-
     /// The page that is due next, or else the last one, by way of new cursors.
-    async fn walk_again(&mut self) -> Option<Observed> {
-        let mut page = self.client.send(self.first.again()).await;
+    async fn walk_again(&mut self, refused: &Request) -> Option<Observed> {
+        let mut page = self.client.send(refused.again().without(&["params", "cursor"])).await;
         for _ in (0..self.paging.pages).take_while(|_| Instant::now() < self.deadline) {
             let Some(cursor) = page.result()?["nextCursor"].as_str() else { break };
-            page = self.client.send(self.request_for(cursor)).await;
+            page = self.client.send(at_cursor(refused, cursor)).await;
         }
         page.result()?;
         self.seen.clear();
@@ -150,6 +146,10 @@ impl<'a> Pages<'a> {
     pub fn finish(self) -> Paging {
         self.paging
     }
+}
+
+fn at_cursor(request: &Request, cursor: &str) -> Request {
+    request.again().edit(|body| body["params"]["cursor"] = cursor.into())
 }
 
 impl Client<'_> {
