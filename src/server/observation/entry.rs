@@ -161,10 +161,10 @@ impl Entry {
         })
     }
 
-    /// About how many bytes it takes to keep.
+    /// About how many bytes it takes to keep. Each file counts with its whole URI, which some checks spell out.
     pub fn weight(&self) -> usize {
-        let files: usize =
-            self.files().iter().map(|file| size_of::<ManifestItem>() + file.text.len() + 96).sum();
+        let per_file = size_of::<ManifestItem>() + self.root().len() + 81;
+        let files: usize = self.files().iter().map(|file| per_file + file.text.len()).sum();
         256 + 3 * self.uri.len() + self.frontmatter.len() + files
     }
 }
@@ -222,6 +222,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_long_root_weighs_once_for_each_file() {
+        let root = format!("skill://{}", "a".repeat(1000));
+        let resources = Vec::from_iter((0..100).map(|number| json!({"uri": format!("{root}/{number}.md")})));
+        let entry = Entry::read(&json!({"uri": format!("{root}/SKILL.md"), "resources": resources})).unwrap();
+        assert!(entry.weight() > 100 * root.len());
+    }
 
     #[test]
     fn each_file_keeps_the_spelling_of_its_uri() {
