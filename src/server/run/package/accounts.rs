@@ -30,15 +30,14 @@ impl Callers {
                     caller.sees.push(package.clone());
                 }
                 let folder = entry.root().splitn(5, '/').last().unwrap_or_default();
-                let files =
-                    entry.files().iter().filter(|file| file.size().is_some_and(|size| size <= MAX_FILE)).map(
-                        |file| {
-                            (package.clone(), format!("skills/{folder}/{}", file.path()), entry.uri_of(file))
-                        },
-                    );
-                wanted.extend(files.filter(|(package, path, _)| {
-                    !callers.packages.get(package).is_some_and(|files| files.contains_key(path))
-                }));
+                for file in entry.files() {
+                    let path = format!("skills/{folder}/{}", file.path());
+                    let is_known =
+                        callers.packages.get(&package).is_some_and(|files| files.contains_key(&path));
+                    if !is_known && file.size().is_some_and(|size| size <= MAX_FILE) {
+                        wanted.push((package.clone(), path, entry.uri_of(file)));
+                    }
+                }
             }
             let mut reads = stream::iter(wanted)
                 .map(async |(package, path, file)| {
