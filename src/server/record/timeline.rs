@@ -81,7 +81,7 @@ pub struct Change {
     pub has_come_back: bool,
 }
 
-/// Most subjects are files that are read once.
+/// Most subjects are files that are read once. A `SmallVec` would spend a further word on each.
 pub(super) enum Timeline {
     One(Recorded),
     Other(Vec<Recorded>),
