@@ -52,6 +52,12 @@ impl Move {
     pub fn is_of_the_flag(self) -> bool {
         self >= Self::SetFlag
     }
+
+    /// Whether the guest has no part in it.
+    pub fn is_the_owners(self) -> bool {
+        use Move::*;
+        matches!(self, Publish | RefusedPublish | Republish | Delete | PublishDeletedName)
+    }
 }
 
 impl fmt::Display for Move {
@@ -157,30 +163,49 @@ pub fn covered<'a>(histories: impl IntoIterator<Item = &'a [Move]>) -> usize {
     runs.len()
 }
 
-/// What a move is the first of all the histories to show.
-#[derive(Clone, Copy, PartialEq)]
+/// What a move is the first of all the histories to show. Of several, the one that comes last here counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Novelty {
     /// It only leads to the next.
     Nothing,
-    /// A pair or a triple.
-    Run,
-    /// This move on a package in this state.
+    Triple,
+    Pair,
+    /// This move on a package in this state, after the guest has lost the package in this way.
+    AfterALoss,
+    /// This move on a package in this state, or this move of the flag.
     Situation,
 }
 
 /// Each move of a plan, with what it is the first to show.
 pub fn with_novelty(plan: Vec<Vec<Move>>) -> Vec<Vec<(Move, Novelty)>> {
-    let (mut runs, mut situations) = (BTreeSet::new(), BTreeSet::new());
+    let (mut runs, mut situations, mut losses) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     let mut annotate = |history: Vec<Move>| {
-        let mut state = State::default();
+        let (mut state, mut lost_by) = (State::default(), None);
         let annotated = history.into_iter().map(|next| {
-            let new_runs = state.completed_by(next).filter(|run| runs.insert(*run)).count();
-            let novelty = match situations.insert((state.package, next)) {
-                true => Novelty::Situation,
-                false if new_runs > 0 => Novelty::Run,
-                false => Novelty::Nothing,
+            let after = state.after(next).expect("a history has only moves that can be made");
+            if next == Move::Publish {
+                lost_by = None;
+            }
+            let new_runs = Vec::from_iter(state.completed_by(next).filter(|run| runs.insert(*run)));
+            let situation = ((!next.is_of_the_flag()).then_some(state.package), next);
+            let is_new_after_a_loss = lost_by.is_some_and(|loss| losses.insert((loss, situation)));
+            let novelty = if situations.insert(situation) {
+                Novelty::Situation
+            } else if is_new_after_a_loss {
+                Novelty::AfterALoss
+            } else {
+                match new_runs.first() {
+                    Some((None, ..)) => Novelty::Pair,
+                    Some(_) => Novelty::Triple,
+                    None => Novelty::Nothing,
+                }
             };
-            state = state.after(next).expect("a history has only moves that can be made");
+            match (state.package, after.package) {
+                (_, Package::Accepted) => lost_by = None,
+                (Package::Accepted, _) if next != Move::Publish => lost_by = Some(next),
+                _ => {}
+            }
+            state = after;
             (next, novelty)
         });
         annotated.collect()
@@ -248,6 +273,21 @@ mod tests {
         }
         // Nine pairs of the three ways to publish, and twelve triples with no new package after the first.
         assert_eq!(possible(hosts[2]), 9 + 12);
+    }
+
+    #[test]
+    fn what_follows_the_loss_of_a_share_is_new_once_for_each_way_to_lose_it() {
+        use Move::*;
+        let last_of = |history: &[Move]| {
+            let known = vec![Publish, Share, Revoke, Share, Delete, PublishDeletedName];
+            let plan = with_novelty(vec![known, history.into(), history.into()]);
+            [&plan[1], &plan[2]].map(|history| history.last().unwrap().1)
+        };
+        let new_once = [Novelty::AfterALoss, Novelty::Nothing];
+        assert_eq!(last_of(&[Publish, Share, Accept, Delete, PublishDeletedName]), new_once);
+        assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Share]), new_once);
+        // The guest never had the new package.
+        assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Publish, Share])[0], Novelty::Triple);
     }
 
     #[test]

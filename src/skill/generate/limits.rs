@@ -66,6 +66,9 @@ fn with_invalid_folder() -> Vec<Skill> {
 pub fn with_invalid_skill_md() -> Vec<Skill> {
     let many_lines =
         format!("---\nname: many-lines\ndescription: |\n{}---\n", "  Twenty-one characters\n".repeat(60));
+    // Only its runs of white space take it past the limit.
+    let wide_spaced =
+        format!("---\nname: wide-spaced\ndescription: \"{}Done.\"\n---\n", r"One.  Two.\n\n".repeat(85));
     let too_demanding =
         format!("---\nname: too-demanding\ndescription: Plain.\ncompatibility: {}\n---\n", "x".repeat(501));
     let source = |name, skill_md, rule| invalid(written(name, skill_md), rule);
@@ -96,6 +99,7 @@ pub fn with_invalid_skill_md() -> Vec<Skill> {
             rules::FORMAT_DESCRIPTION_REQUIRED,
         ),
         source("many-lines", &many_lines, rules::FORMAT_DESCRIPTION_LENGTH),
+        source("wide-spaced", &wide_spaced, rules::FORMAT_DESCRIPTION_LENGTH),
         source("too-demanding", &too_demanding, rules::FORMAT_COMPATIBILITY_LENGTH),
         source("zero-bytes", "", rules::FORMAT_FRONTMATTER_PRESENT),
         source(

@@ -41,8 +41,11 @@ pub fn version(number: usize) -> Vec<Skill> {
 pub fn malformed_version(number: usize) -> Vec<Skill> {
     let own = marker(number);
     let description = format!("Version {number} is marked {own}.");
-    let nameless = Skill::plain("zz-nameless").with_file("SKILL.md", "---\ndescription: Has no name.\n---\n");
-    vec![Skill::described("kept", &description), Skill::described(&own, &description), nameless]
+    vec![Skill::described("kept", &description), Skill::described(&own, &description), nameless()]
+}
+
+pub fn nameless() -> Skill {
+    Skill::plain("zz-nameless").with_file("SKILL.md", "---\ndescription: Has no name.\n---\n")
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::view::finds;
 use super::{FIDELITY, describe, names, refusal, text_blocks};
 use crate::server::check::items;
 use crate::server::observation::uri;
@@ -84,6 +85,16 @@ pub fn check(findings: &Findings, view: &str, package: &PackageName, fallback: &
                 shown(exchange),
             );
         }
+    }
+}
+
+/// A host need not find a package in this way. One that did must go on doing so after a step that changes nothing
+/// for the user.
+pub fn still_finds(at: Recorder, rule: Rule, package: &PackageName, before: &Exchange, now: &Exchange) {
+    let is_a_hit = |exchange| success(exchange).is_some() && finds(exchange, package);
+    if is_a_hit(before) {
+        let expected = format_args!("{} to give {package}, as it did before the step", describe(now));
+        at.check(rule, is_a_hit(now), expected, shown(now));
     }
 }
 

@@ -58,7 +58,7 @@ impl View<'_> {
             Way::Skills => self.first_page(exchange),
             Way::Get(path) | Way::Read(path) | Way::Open(path) => self.file(due, path, exchange),
             Way::Resources | Way::Directory(_) => self.resources(due, exchange),
-            Way::Overview => _ = self.has_no_dead_marker(due, exchange, ""),
+            Way::Overview => self.overview(due, exchange),
             Way::Query(words) => self.query(due, exchange, words),
         }
     }
@@ -257,6 +257,16 @@ impl View<'_> {
         let actual = format_args!("{asked} gives the word {marker}, which only {source} has");
         at.fail(self.rule_against(due, version), expected, actual);
         false
+    }
+
+    /// A host may mix up an original and its copy, which have the same slug.
+    fn overview(&self, due: &Due, overview: &Exchange) {
+        let packages = self.entitlement.packages.values();
+        let mut namesakes =
+            packages.filter(|other| other.name.slug == due.name.slug && other.name != due.name);
+        if self.has_no_dead_marker(due, overview, "") {
+            namesakes.all(|namesake| self.has_no_dead_marker(namesake, overview, ""));
+        }
     }
 
     fn query(&self, due: &Due, query: &Exchange, words: &str) {

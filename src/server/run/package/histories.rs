@@ -13,6 +13,7 @@ use crate::skill::fixture::{PackageName, Step, StepKind, files_of};
 use crate::skill::generate::histories::{self, Move, Novelty};
 use crate::skill::generate::markers;
 use crate::spec::rules;
+use crate::transport::Limits;
 use crate::verdict::Findings;
 
 const OWNER: &str = "owner";
@@ -30,8 +31,17 @@ struct Play<'a> {
     versions: usize,
 }
 
+/// Who is asked beside the listing after the last of these moves.
+fn most_concerned(made: &[Move], novelty: Novelty, guest_had_it: bool) -> &'static str {
+    // The owner has been asked after each pair, so a triple in which the guest has any part is left to the guest.
+    let deciding = if novelty == Novelty::Triple { 3 } else { 1 };
+    let is_the_owners = made.iter().rev().take(deciding).all(|next| next.is_the_owners());
+    if is_the_owners && !guest_had_it { OWNER } else { GUEST }
+}
+
 impl Run<'_> {
     pub(super) async fn histories(&self, host: PackageHost<'_>) -> Result<()> {
+        self.bystanders(host).await?;
         let can = |kind| host.can(kind) && (kind < StepKind::SetFlag || host.has_flag());
         let plan = histories::with_novelty(histories::plan(can));
         let has =
@@ -93,6 +103,9 @@ impl Run<'_> {
                 Vec::from_iter(moves[made.saturating_sub(MOVES_SHOWN)..made].iter().map(Move::to_string));
             let label = &format!("after {}", last.join(", "));
             let step = async |context: Context<'_>| {
+                // The histories that run at once share the requests that may be in flight.
+                let concurrency = limits.concurrency.div_ceil(AT_ONCE);
+                let context = Context { limits: Limits { concurrency, ..limits }, ..context };
                 let guest_had_it = play.is_usable_by_the_guest();
                 let of_the_move = Findings::default();
                 let outcome = play.make(next, label, &of_the_move).await;
@@ -120,23 +133,17 @@ impl Run<'_> {
                         _ => rules::PKG_GATE_1,
                     },
                     is_last: made == moves.len(),
-                    ways: Ways::None,
+                    ways: Ways::Listing,
                 };
-                let is_the_owners = matches!(
-                    next,
-                    Move::Publish
-                        | Move::RefusedPublish
-                        | Move::Republish
-                        | Move::Delete
-                        | Move::PublishDeletedName
-                );
-                let most_concerned = if is_the_owners && !guest_had_it { OWNER } else { GUEST };
+                let most_concerned = most_concerned(&moves[..made], novelty, guest_had_it);
                 let look = async |viewer: &mut Viewer<'_>| {
                     let ways = match novelty {
                         Novelty::Situation => Ways::All,
-                        _ if viewer.user != most_concerned => Ways::None,
-                        Novelty::Run => Ways::All,
-                        Novelty::Nothing => Ways::OneInTurn,
+                        Novelty::AfterALoss if viewer.user == GUEST => Ways::All,
+                        Novelty::Nothing => Ways::ListingIfChanged,
+                        _ if viewer.user == most_concerned => Ways::AllIfChanged,
+                        Novelty::Triple if !next.is_the_owners() => Ways::ListingIfChanged,
+                        _ => Ways::Listing,
                     };
                     viewer.look(context, &Moment { ways, ..moment }).await
                 };

@@ -1,6 +1,7 @@
 //! The scenarios of the package profile, on a provisioned host or with existing accounts.
 
 mod accounts;
+mod bystanders;
 mod gate;
 mod gate_product;
 mod histories;

@@ -1,5 +1,7 @@
 //! The scenarios about who is served which package, and under which URIs.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -72,11 +74,18 @@ pub async fn access_paths(callers: &Callers, context: Context<'_>) -> Result<Map
                 .into_iter()
                 .filter(|access_path| caller.flag || access_path.uri().is_none());
             scope::usable(ledger, &subject, (package, &files), &client.send_all(access_paths).await);
-            if caller.flag {
+            // The packages of a fixture are all laid out alike.
+            let is_sampled = callers.is_known && !context.limits.is_exhaustive;
+            let is_climbed = caller.flag && (!is_sampled || caller.sees.last() == Some(package));
+            if is_climbed {
                 client.climb(package, &files).await.iter().for_each(|read| scope::stays_inside(ledger, read));
+            }
+            if caller.flag && is_sampled {
+                ledger.sample("packages for paths that climb out of a skill", is_climbed.into(), 1);
             }
             ledger.tell(&subject, "steps", || callers.history.of_package(package, &caller.name));
         }
+        let twins = RefCell::default();
         for package in &caller.never_sees {
             let subject = format!("{package} for {}", caller.name);
             scope::is_unlisted(ledger, &subject, package, pages, "");
@@ -89,7 +98,7 @@ pub async fn access_paths(callers: &Callers, context: Context<'_>) -> Result<Map
                 &client.send(client.search("query", &package.slug)).await,
             );
             client
-                .probe_hidden(package, &callers.packages[package])
+                .probe_hidden(package, &callers.packages[package], &twins)
                 .await
                 .iter()
                 .for_each(|probe| scope::is_refused(ledger, &subject, package, probe));

@@ -39,11 +39,13 @@ pub struct Moment<'a> {
     pub ways: Ways,
 }
 
-/// What is asked beside the listing, which is always judged whole.
+/// In which ways the user is asked, unless the run is exhaustive. A listing is always judged whole.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ways {
-    None,
-    OneInTurn,
+    ListingIfChanged,
+    Listing,
+    /// The listing, every way to a package that has changed for the user, and one of the other ways in turn.
+    AllIfChanged,
     All,
 }
 
@@ -66,6 +68,7 @@ pub struct Viewer<'a> {
     pub user: &'a str,
     pub transport: Rc<Transport>,
     saw: BTreeMap<PackageName, Files>,
+    had_flag: Option<bool>,
     /// The paths below `skills/` that this user has been served.
     served: BTreeMap<PackageName, BTreeSet<String>>,
     turn: usize,
@@ -92,15 +95,27 @@ fn ways_to_file(due: &Due, path: &str) -> Vec<Way> {
 impl<'a> Viewer<'a> {
     pub async fn new(host: &'a ProvisionedHost<'a>, user: &'a str, limits: Limits) -> Result<Self> {
         let transport = Rc::new(Transport::open(&host.endpoint(user).await?, limits)?);
-        let (saw, served) = Default::default();
-        Ok(Self { host, user, transport, saw, served, turn: 0 })
+        let (saw, had_flag, served) = Default::default();
+        Ok(Self { host, user, transport, saw, had_flag, served, turn: 0 })
     }
 
     /// Takes the present state as seen, so that the next look is about what changes from here.
     pub fn skip_to_now(&mut self) {
+        self.saw = self.usable();
+        self.had_flag = self.host.model().is_on(self.user);
+    }
+
+    fn has_flag_changed(&self) -> bool {
+        self.had_flag != self.host.model().is_on(self.user)
+    }
+
+    fn usable(&self) -> BTreeMap<PackageName, Files> {
         let model = self.host.model();
-        let usable = model.seen_by(self.user).into_iter();
-        self.saw = usable.map(|name| (name.clone(), model.packages[&name].clone())).collect();
+        model
+            .seen_by(self.user)
+            .into_iter()
+            .map(|name| (name.clone(), model.packages[&name].clone()))
+            .collect()
     }
 
     pub async fn look(&mut self, context: Context<'_>, moment: &Moment<'_>) -> Result<()> {
@@ -118,7 +133,12 @@ impl<'a> Viewer<'a> {
         let model = self.host.model().clone();
         let entitlement = &Entitlement::new(self.host, &model, self.user);
         let view = View { findings: context.ledger, subject, rule: moment.scope_rule, entitlement };
-        if let Some(is_open) = entitlement.is_open {
+        let is_listing_due = moment.ways != Ways::ListingIfChanged
+            || moment.is_last
+            || context.limits.is_exhaustive
+            || self.has_flag_changed()
+            || self.saw != self.usable();
+        if let Some(is_open) = entitlement.is_open.filter(|_| is_listing_due) {
             let listing = side_listing(&client).await;
             if !gate::listing(context.ledger, moment.gate_rule, subject, is_open, &listing) {
                 return Ok(false);
@@ -126,7 +146,7 @@ impl<'a> Viewer<'a> {
             view.listing(&listing);
         }
         self.turn += 1;
-        let mut asks = self.asks(entitlement, moment, context.limits.is_exhaustive);
+        let mut asks = self.asks(entitlement, moment, context);
         asks.retain(|(_, way)| entitlement.is_open.is_some() || !way.is_behind_the_gate());
         let ask = async |(package, way): &(&PackageName, Way)| {
             let due = &entitlement.packages[*package];
@@ -163,8 +183,9 @@ impl<'a> Viewer<'a> {
         &mut self,
         entitlement: &'e Entitlement,
         moment: &Moment,
-        is_exhaustive: bool,
+        context: Context<'_>,
     ) -> Vec<(&'e PackageName, Way)> {
+        let is_exhaustive = context.limits.is_exhaustive;
         let is_concerned =
             |name: &PackageName, due: &Due| moment.package == Some(name) || self.saw.get(name) != due.latest;
         let (concerned, others): (Vec<_>, Vec<_>) =
@@ -178,11 +199,15 @@ impl<'a> Viewer<'a> {
             }
         }
         asks.extend(concerned.last().map(|(name, _)| (*name, Way::Resources)));
+        let possible = asks.len();
         match moment.ways {
             _ if is_exhaustive => {}
-            Ways::None => asks.clear(),
-            Ways::OneInTurn => asks = Vec::from_iter(self.in_turn(&asks, 0)),
+            Ways::ListingIfChanged | Ways::Listing => asks.clear(),
+            Ways::AllIfChanged => asks = self.for_what_changed(entitlement, asks),
             Ways::All => {}
+        }
+        if moment.ways != Ways::All && !is_exhaustive {
+            context.ledger.sample("gets, reads and searches after repeated steps", asks.len(), possible);
         }
         for (place, (name, due)) in others.into_iter().enumerate().filter(|_| moment.is_last) {
             let ways = self.ways(entitlement, name, due, false);
@@ -195,6 +220,25 @@ impl<'a> Viewer<'a> {
             asks.extend(gone.map(|path| (name, Way::Read(path.clone()))));
         }
         asks
+    }
+
+    /// Keeps each ask about a package that has changed for this user, and one of the others.
+    fn for_what_changed<'e>(
+        &self,
+        entitlement: &Entitlement,
+        asks: Vec<(&'e PackageName, Way)>,
+    ) -> Vec<(&'e PackageName, Way)> {
+        if self.has_flag_changed() {
+            return asks;
+        }
+        let has_changed = |name: &PackageName| self.saw.get(name) != entitlement.packages[name].latest;
+        let has_any_changed = entitlement.packages.keys().any(has_changed);
+        let (mut kept, others): (Vec<_>, Vec<_>) = asks.into_iter().partition(|(name, way)| match way {
+            Way::Resources => has_any_changed,
+            _ => has_changed(name),
+        });
+        kept.extend(self.in_turn(&others, 0));
+        kept
     }
 
     fn in_turn<T: Clone>(&self, choices: &[T], offset: usize) -> Option<T> {

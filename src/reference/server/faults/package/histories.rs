@@ -121,6 +121,31 @@ fn guests_overview_is_stale(call: Call) -> Outgoing {
     })
 }
 
+/// A package is taken out of the index before the check, and put back only if the check passes.
+fn query_forgets_after_a_refusal(call: Call) -> Outgoing {
+    let (outgoing, refused) = call.with_refused_version();
+    let ending = format!("/{}", text(&call.params()["arguments"]["query"]));
+    if call.searches("query") && text(&refused["package_id"]).ends_with(&ending) {
+        return call.success(json!({"content": [{"type": "text", "text": "No matches."}]}));
+    }
+    outgoing
+}
+
+/// Reads have a table of grants of their own, which a revocation clears and a deletion does not.
+fn read_grant_outlives_a_delete(call: Call) -> Outgoing {
+    let of_the_uri = Vec::from_iter(call.uri().split('/').skip(2).take(2)).join("/");
+    let package = if call.is(READ) { format!("@{of_the_uri}") } else { call.argument("package_id").into() };
+    let has_grant = call.memory.update(&package, |grants| {
+        if call.performs("packageShareAccept") {
+            grants[call.user()] = true.into();
+        } else if call.performs("packageShareRevoke") {
+            grants[call.argument("username")] = false.into();
+        }
+        grants[call.user()] == true
+    });
+    call.as_anyone(call.is(READ) && has_grant)
+}
+
 const fn of_a_refusal(name: &'static str, effect: fn(Call) -> Outgoing) -> Fault {
     hosted(name, rules::PKG_PUBLISH_2, effect).needing("package/histories")
 }
@@ -140,6 +165,14 @@ pub const FAULTS: &[Fault] = &[
     },
     of_a_refusal("query-knows-refused-version", query_knows_refused_version),
     of_a_refusal("search-opens-refused-version", search_opens_refused_version),
+    of_a_refusal("query-forgets-after-a-refusal", query_forgets_after_a_refusal),
+    of_histories("read-grant-outlives-a-delete", read_grant_outlives_a_delete),
+    of_histories("revoke-ends-another-share", |c| {
+        let other = c.last_to("packageShareAccept").filter(|user| user != c.argument("username"));
+        c.then(c.performs("packageShareRevoke"), || {
+            Vec::from_iter(other.map(|user| Step::Revoke { package: c.package(), user }))
+        })
+    }),
     hosted("guests-overview-is-stale", rules::PKG_SCOPE_1, guests_overview_is_stale)
         .also(&[rules::PKG_PUBLISH_3])
         .needing("package/sizes"),
