@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = Path(os.environ.get("EXAM_ROOT") or HERE.parents[1]).resolve()
 CASES = [
     {**case, "name": f"{exam}-{case['name']}"}
-    for exam in ["first", "second", "third"]
+    for exam in ["first", "second", "third", "fourth"]
     for case in tomllib.loads((HERE / f"{exam}.toml").read_text(encoding="utf-8"))["case"]
 ]
 CAUGHT_BY = tomllib.loads((HERE / "caught_by.toml").read_text(encoding="utf-8"))
