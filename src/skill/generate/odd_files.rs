@@ -30,6 +30,8 @@ pub fn all() -> Vec<Skill> {
         ),
         with_files("dotted-names", &["v1..v2.md", "a.tar.gz", "a.b/c.md", "a.md~", "LOUD.MD", "-first.md"]),
         with_files("names-in-names", &["a.md", "a.md.bak", "aa.md", "a/a.md", "a-b/a.md", "MY-SKILL.md"]),
+        // Its name begins those of the skills around it.
+        Skill::plain("names-in"),
         with_files("names-in-code", &["constructor", "__proto__", "10", "9", &longest]),
         with_files(
             "signs-in-names",

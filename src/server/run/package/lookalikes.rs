@@ -1,15 +1,17 @@
 //! Asks each caller for each hidden package, in every spelling and on both lanes, and for each
 //! usable one through a closed gate.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 
 use super::Callers;
 use crate::server::check::package::leaks::Secrets;
-use crate::server::check::package::{gate, search};
+use crate::server::check::package::{gate, scope, search};
 use crate::server::probe::access_paths::skill_mds;
 use crate::server::probe::spellings::Place;
 use crate::server::probe::{Client, Context};
-use crate::skill::fixture::PackageName;
+use crate::skill::fixture::{PackageName, Skill, files_of};
 use crate::spec::Lane;
 use crate::wire::Method;
 
@@ -34,6 +36,7 @@ pub async fn ask_for_hidden_packages(callers: &Callers, context: Context<'_>) ->
         let [modern, legacy] = [(); 2].map(|()| Client::connect(&caller.endpoint, context));
         let (modern, legacy) = (modern?, legacy?);
         let has_legacy_lane = legacy.enter(Lane::Legacy, false).await?.is_some();
+        let twins = RefCell::default();
         for place in hidden.iter().copied() {
             // A climb is likeliest to work from a package of the same owner.
             let own = caller.sees.iter().filter_map(|package| callers.place_in(package));
@@ -52,6 +55,12 @@ pub async fn ask_for_hidden_packages(callers: &Callers, context: Context<'_>) ->
                 secrets
                     .iter()
                     .for_each(|secrets| secrets.stay_hidden(context.ledger, &caller.name, exchange));
+            }
+            // "It has no such skill" says that the package exists, as "forbidden" does.
+            let lacking = files_of([&Skill::plain("not-in-this-package")]);
+            let subject = format!("{} for {}", place.package, caller.name);
+            for probe in modern.probe_hidden(place.package, &lacking, &twins).await {
+                scope::is_refused(context.ledger, &subject, place.package, &probe);
             }
             for Secrets { package, .. } in &secrets {
                 let steps = || callers.history.of_package(package, &caller.name);
