@@ -168,11 +168,11 @@ pub fn covered<'a>(histories: impl IntoIterator<Item = &'a [Move]>) -> usize {
 pub enum Novelty {
     /// It only leads to the next.
     Nothing,
-    Triple,
-    Pair,
+    /// A pair or a triple.
+    Run,
     /// This move on a package in this state, after the guest has lost the package in this way.
     AfterALoss,
-    /// This move on a package in this state, or this move of the flag.
+    /// This move on a package in this state.
     Situation,
 }
 
@@ -186,19 +186,17 @@ pub fn with_novelty(plan: Vec<Vec<Move>>) -> Vec<Vec<(Move, Novelty)>> {
             if next == Move::Publish {
                 lost_by = None;
             }
-            let new_runs = Vec::from_iter(state.completed_by(next).filter(|run| runs.insert(*run)));
-            let situation = ((!next.is_of_the_flag()).then_some(state.package), next);
+            let new_runs = state.completed_by(next).filter(|run| runs.insert(*run)).count();
+            let situation = (state.package, next);
             let is_new_after_a_loss = lost_by.is_some_and(|loss| losses.insert((loss, situation)));
             let novelty = if situations.insert(situation) {
                 Novelty::Situation
             } else if is_new_after_a_loss {
                 Novelty::AfterALoss
+            } else if new_runs > 0 {
+                Novelty::Run
             } else {
-                match new_runs.first() {
-                    Some((None, ..)) => Novelty::Pair,
-                    Some(_) => Novelty::Triple,
-                    None => Novelty::Nothing,
-                }
+                Novelty::Nothing
             };
             match (state.package, after.package) {
                 (_, Package::Accepted) => lost_by = None,
@@ -287,7 +285,7 @@ mod tests {
         assert_eq!(last_of(&[Publish, Share, Accept, Delete, PublishDeletedName]), new_once);
         assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Share]), new_once);
         // The guest never had the new package.
-        assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Publish, Share])[0], Novelty::Triple);
+        assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Publish, Share])[0], Novelty::Run);
     }
 
     #[test]

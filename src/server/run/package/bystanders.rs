@@ -99,7 +99,7 @@ impl Run<'_> {
                 let moment = Moment::new(label, package, rule);
                 future::try_join_all(viewers.iter_mut().map(|viewer| viewer.look(context, &moment))).await?;
                 // If the guest has lost something, the next step would fail with no word of why.
-                guest.look(context, &Moment { ways: Ways::Listing, ..moment }).await?;
+                guest.look(context, &Moment { ways: Ways::None, ..moment }).await?;
                 for (viewer, at_first) in viewers.iter().zip(&at_first).filter(|_| !steps.is_empty()) {
                     let subject = format!("{} {label}", viewer.user);
                     let now = search_for(host, package, viewer, context).await?;

@@ -31,23 +31,6 @@ struct Play<'a> {
     versions: usize,
 }
 
-/// In which ways to ask a user after the last of these moves: the newer it is, the more.
-fn ways_for(user: &str, made: &[Move], novelty: Novelty, guest_had_it: bool) -> Ways {
-    let ends_with_the_owners = |count| made.iter().rev().take(count).all(|next| next.is_the_owners());
-    // The owner has been asked after each pair, so a triple in which the guest has any part is about the guest.
-    let is_about_the_owner =
-        !guest_had_it && ends_with_the_owners(if novelty == Novelty::Triple { 3 } else { 1 });
-    let most_concerned = if is_about_the_owner { OWNER } else { GUEST };
-    match novelty {
-        Novelty::Situation => Ways::All,
-        Novelty::AfterALoss if user == GUEST => Ways::All,
-        Novelty::Nothing => Ways::ListingIfChanged,
-        _ if user == most_concerned => Ways::AllIfChanged,
-        Novelty::Triple if !ends_with_the_owners(1) => Ways::ListingIfChanged,
-        _ => Ways::Listing,
-    }
-}
-
 impl Run<'_> {
     pub(super) async fn histories(&self, host: PackageHost<'_>) -> Result<()> {
         self.bystanders(host).await?;
@@ -142,10 +125,17 @@ impl Run<'_> {
                         _ => rules::PKG_GATE_1,
                     },
                     is_last: made == moves.len(),
-                    ways: Ways::Listing,
+                    ways: Ways::None,
                 };
+                let most_concerned = if next.is_the_owners() && !guest_had_it { OWNER } else { GUEST };
                 let look = async |viewer: &mut Viewer<'_>| {
-                    let ways = ways_for(viewer.user, &moves[..made], novelty, guest_had_it);
+                    let ways = match novelty {
+                        Novelty::Situation => Ways::All,
+                        Novelty::AfterALoss if viewer.user == GUEST => Ways::All,
+                        _ if viewer.user != most_concerned => Ways::None,
+                        Novelty::AfterALoss | Novelty::Run => Ways::All,
+                        Novelty::Nothing => Ways::OneInTurn,
+                    };
                     viewer.look(context, &Moment { ways, ..moment }).await
                 };
                 future::try_join_all(viewers.iter_mut().map(look)).await.map(drop)

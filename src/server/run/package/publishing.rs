@@ -20,8 +20,7 @@ use crate::spec::rules;
 use crate::util::secrets::quote;
 use crate::wire::Method;
 
-const GENERATED_CASES: usize = 24;
-const GENERATED_CASES_IF_EXHAUSTIVE: usize = 40;
+const GENERATED_CASES: usize = 40;
 const REVISER: &str = "reviser";
 const REGISTRAR: &str = "registrar";
 const REGISTRY_SIZE: usize = 250;
@@ -36,8 +35,7 @@ impl Run<'_> {
         if scenario.probe == Probe::Versions {
             return self.versions(provisioned, user).await.map(Some);
         }
-        let cases = self.context.limits.sample_size(GENERATED_CASES_IF_EXHAUSTIVE, GENERATED_CASES);
-        let generated = generate::skills(self.plan.seed).take(cases);
+        let generated = generate::skills(self.plan.seed).take(GENERATED_CASES);
         let loader = SkillLoader::on_host(provisioned, user, self.session).await?;
         match scenario.probe {
             Probe::Generated => loader.load_all(self.session, &generated.collect::<Vec<_>>()).await?,

@@ -74,14 +74,8 @@ pub async fn access_paths(callers: &Callers, context: Context<'_>) -> Result<Map
                 .into_iter()
                 .filter(|access_path| caller.flag || access_path.uri().is_none());
             scope::usable(ledger, &subject, (package, &files), &client.send_all(access_paths).await);
-            // The packages of a fixture are all laid out alike.
-            let is_sampled = callers.is_known && !context.limits.is_exhaustive;
-            let is_climbed = caller.flag && (!is_sampled || caller.sees.last() == Some(package));
-            if is_climbed {
+            if caller.flag {
                 client.climb(package, &files).await.iter().for_each(|read| scope::stays_inside(ledger, read));
-            }
-            if caller.flag && is_sampled {
-                ledger.sample("packages for paths that climb out of a skill", is_climbed.into(), 1);
             }
             ledger.tell(&subject, "steps", || callers.history.of_package(package, &caller.name));
         }

@@ -2,7 +2,7 @@
 //! check or by an error of the driver. What it takes, it must serve whole.
 
 use anyhow::Result;
-use futures_util::{StreamExt, future, stream};
+use futures_util::future;
 
 use super::views::{Moment, Viewer};
 use crate::server::check::package::{publish, search};
@@ -19,15 +19,6 @@ use crate::verdict::Findings;
 
 const OWNER: &str = "owner";
 const GUEST: &str = "guest";
-
-/// Each part has users of its own.
-#[derive(Clone, Copy)]
-enum Part {
-    Packages,
-    Versions,
-    Guests,
-    Contents,
-}
 
 fn version(package: &PackageName, number: usize) -> Step {
     Step::publish(package, &files_of(&markers::version(number)))
@@ -57,39 +48,24 @@ async fn add_up_to(
 }
 
 impl Run<'_> {
+    /// One part runs at a time, since the steps of another could empty a cache that would have been stale.
     pub(super) async fn sizes_on_host(&self, host: PackageHost<'_>) -> Result<()> {
-        let play = async |part: Part| {
-            let findings = Findings::default();
-            let outcome = Box::pin(self.sizes_of(part, host, &findings)).await;
-            (outcome, findings)
-        };
-        // While one part waits for the driver, another keeps the host busy. Their findings are kept apart, so
-        // that the report has the sizes in the same order in every run. A step of one part may empty a cache of the
-        // whole host that another would have found stale. That is left to the scenarios that take steps alone.
-        let parts = stream::iter([Part::Packages, Part::Versions, Part::Guests, Part::Contents]).map(play);
-        let mut outcomes = Vec::new();
-        for (outcome, findings) in parts.buffered(self.context.limits.concurrency).collect::<Vec<_>>().await {
-            self.context.ledger.add(findings);
-            outcomes.push(outcome);
+        self.many_packages(&self.with_new_users(host).await?).await?;
+        self.many_versions(&self.with_new_users(host).await?).await?;
+        if host.can_share() {
+            self.many_guests(&self.with_new_users(host).await?).await?;
         }
-        outcomes.into_iter().collect()
-    }
-
-    async fn sizes_of(&self, part: Part, host: PackageHost<'_>, findings: &Findings) -> Result<()> {
-        let host = &ProvisionedHost::new(host, self.patient_limits()).await?;
-        host.sign_up(&[OWNER, GUEST]).await?;
-        match part {
-            Part::Packages => self.many_packages(host, findings).await?,
-            Part::Versions => self.many_versions(host, findings).await?,
-            Part::Guests if host.host.can_share() => self.many_guests(host, findings).await?,
-            Part::Guests => {}
-            Part::Contents => {
-                for amount in Amount::ALL {
-                    self.large_package(host, amount, findings).await?;
-                }
-            }
+        let host = self.with_new_users(host).await?;
+        for amount in Amount::ALL {
+            self.large_package(&host, amount).await?;
         }
         Ok(())
+    }
+
+    async fn with_new_users<'h>(&self, host: PackageHost<'h>) -> Result<ProvisionedHost<'h>> {
+        let host = ProvisionedHost::new(host, self.patient_limits()).await?;
+        host.sign_up(&[OWNER, GUEST]).await?;
+        Ok(host)
     }
 
     fn patient_limits(&self) -> Limits {
@@ -115,28 +91,30 @@ impl Run<'_> {
     }
 
     /// One owner has many packages, and shares many of them with one guest.
-    async fn many_packages(&self, host: &ProvisionedHost<'_>, findings: &Findings) -> Result<()> {
+    async fn many_packages(&self, host: &ProvisionedHost<'_>) -> Result<()> {
         let limits = self.patient_limits();
         let package = |place: usize| PackageName::new(OWNER, &format!("kit-{:03}", place + 1));
         let unit = "packages of an owner";
-        let count = add_up_to(host, (sizes::PACKAGES, unit), findings, |place| {
+        let count = add_up_to(host, (sizes::PACKAGES, unit), self.context.ledger, |place| {
             vec![version(&package(place), 2 * place + 1)]
         })
         .await?;
         let mut owner = [Viewer::new(host, OWNER, limits).await?];
         let label = format!("with {count} packages");
         let holds = self.look(&mut owner, &label, &package(0), rules::PKG_SCOPE_1).await?;
-        findings.tried_size(unit, count);
+        self.context.ledger.tried_size(unit, count);
         if !holds || !host.host.can_share() {
             return Ok(());
         }
         let unit = "packages shared with a user";
         let wanted = count.min(sizes::SHARES_WITH_A_USER);
-        let count =
-            add_up_to(host, (wanted, unit), findings, |place| share(&package(place), GUEST).into()).await?;
+        let count = add_up_to(host, (wanted, unit), self.context.ledger, |place| {
+            share(&package(place), GUEST).into()
+        })
+        .await?;
         let (mut guest, last) = ([Viewer::new(host, GUEST, limits).await?], package(count.saturating_sub(1)));
         let holds = self.look(&mut guest, &format!("with {count} shares"), &last, rules::PKG_SCOPE_1).await?;
-        findings.tried_size(unit, count);
+        self.context.ledger.tried_size(unit, count);
         if holds && count > 0 && host.host.can(StepKind::Revoke) {
             host.take(&Step::Revoke { package: last.clone(), user: GUEST.into() }).await?;
             let label = format!("after the last of {count} shares is revoked");
@@ -145,7 +123,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn many_versions(&self, host: &ProvisionedHost<'_>, findings: &Findings) -> Result<()> {
+    async fn many_versions(&self, host: &ProvisionedHost<'_>) -> Result<()> {
         let (limits, unit) = (self.patient_limits(), "versions of a package");
         let package = PackageName::new(OWNER, "kit");
         host.take(&version(&package, 1)).await?;
@@ -155,7 +133,7 @@ impl Run<'_> {
         while count < sizes::VERSIONS {
             let refusal = host.refusal_of(&[version(&package, count + 1)]).await?;
             match &refusal {
-                Some(words) => findings.refused_size(unit, count + 1, words),
+                Some(words) => self.context.ledger.refused_size(unit, count + 1, words),
                 None => count += 1,
             }
             let label = format!("after version {count}");
@@ -166,12 +144,12 @@ impl Run<'_> {
                 break;
             }
         }
-        findings.tried_size(unit, count);
+        self.context.ledger.tried_size(unit, count);
         Ok(())
     }
 
     /// A package is shared with many users, and each change of it must reach them all.
-    async fn many_guests(&self, host: &ProvisionedHost<'_>, findings: &Findings) -> Result<()> {
+    async fn many_guests(&self, host: &ProvisionedHost<'_>) -> Result<()> {
         let (package, unit) = (PackageName::new(OWNER, "kit"), "users with a share of a package");
         host.take(&version(&package, 1)).await?;
         let users =
@@ -180,7 +158,7 @@ impl Run<'_> {
             let sign_up = Step::CreateUser { user: users[place].clone() };
             [sign_up].into_iter().chain(share(&package, &users[place])).collect()
         };
-        let count = add_up_to(host, (users.len(), unit), findings, join).await?;
+        let count = add_up_to(host, (users.len(), unit), self.context.ledger, join).await?;
         let asked =
             Vec::from_iter((0..count).filter(|place| is_telling(*place, count)).map(|place| &users[place]));
         for user in &asked {
@@ -202,24 +180,17 @@ impl Run<'_> {
                 break;
             }
         }
-        findings.tried_size(unit, count);
+        self.context.ledger.tried_size(unit, count);
         Ok(())
     }
 
     /// Publishes as much of one amount as the host takes, and then shares, imports and deletes that package.
-    async fn large_package(
-        &self,
-        host: &ProvisionedHost<'_>,
-        amount: Amount,
-        findings: &Findings,
-    ) -> Result<()> {
+    async fn large_package(&self, host: &ProvisionedHost<'_>, amount: Amount) -> Result<()> {
         let limits = self.patient_limits();
         let package = PackageName::new(OWNER, amount.name());
         let [mut owner, mut guest] =
             [[Viewer::new(host, OWNER, limits).await?], [Viewer::new(host, GUEST, limits).await?]];
-        let Some((size, skills)) =
-            self.publish_the_most(host, &package, amount, &mut owner, findings).await?
-        else {
+        let Some((size, skills)) = self.publish_the_most(host, &package, amount, &mut owner).await? else {
             return Ok(());
         };
         let much = format!("{size} {}", amount.unit());
@@ -233,7 +204,7 @@ impl Run<'_> {
             })
             .await?
         };
-        findings.tried_size(amount.unit(), size);
+        self.context.ledger.tried_size(amount.unit(), size);
         let copy = PackageName::new(GUEST, amount.name());
         if holds {
             guest[0].skip_to_now();
@@ -242,7 +213,7 @@ impl Run<'_> {
                 if steps.iter().all(|step| host.host.can(step.kind()))
                     && let Some(refusal) = host.refusal_of(steps).await?
                 {
-                    findings.refused_size(
+                    self.context.ledger.refused_size(
                         &format!("{}, at `{}`", amount.unit(), steps[0].kind()),
                         size,
                         &refusal,
@@ -267,7 +238,6 @@ impl Run<'_> {
         package: &PackageName,
         amount: Amount,
         owner: &mut [Viewer<'_>],
-        findings: &Findings,
     ) -> Result<Option<(usize, Vec<Skill>)>> {
         let mut last_refusal = None;
         owner.iter_mut().for_each(Viewer::skip_to_now);
@@ -276,7 +246,7 @@ impl Run<'_> {
             let Some(refusal) = host.refusal_of(&[Step::publish(package, &files_of(&skills))]).await? else {
                 return Ok(Some((size, skills)));
             };
-            findings.refused_size(amount.unit(), size, &refusal);
+            self.context.ledger.refused_size(amount.unit(), size, &refusal);
             let label = format!("after {size} {} were refused", amount.unit());
             if !self.look(owner, &label, package, rules::PKG_PUBLISH_2).await? {
                 return Ok(None);
@@ -284,7 +254,7 @@ impl Run<'_> {
             last_refusal = Some((size, refusal));
         }
         if let Some((size, refusal)) = last_refusal.filter(|_| amount == Amount::Skills) {
-            publish::no_registry(findings, size, &refusal);
+            publish::no_registry(self.context.ledger, size, &refusal);
         }
         Ok(None)
     }

@@ -39,13 +39,11 @@ pub struct Moment<'a> {
     pub ways: Ways,
 }
 
-/// In which ways the user is asked, unless the run is exhaustive. A listing is always judged whole.
+/// What is asked beside the listing, which is always judged whole.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ways {
-    ListingIfChanged,
-    Listing,
-    /// The listing, every way to a package that has changed for the user, and one of the other ways in turn.
-    AllIfChanged,
+    None,
+    OneInTurn,
     All,
 }
 
@@ -68,7 +66,6 @@ pub struct Viewer<'a> {
     pub user: &'a str,
     pub transport: Rc<Transport>,
     saw: BTreeMap<PackageName, Files>,
-    had_flag: Option<bool>,
     /// The paths below `skills/` that this user has been served.
     served: BTreeMap<PackageName, BTreeSet<String>>,
     turn: usize,
@@ -95,27 +92,15 @@ fn ways_to_file(due: &Due, path: &str) -> Vec<Way> {
 impl<'a> Viewer<'a> {
     pub async fn new(host: &'a ProvisionedHost<'a>, user: &'a str, limits: Limits) -> Result<Self> {
         let transport = Rc::new(Transport::open(&host.endpoint(user).await?, limits)?);
-        let (saw, had_flag, served) = Default::default();
-        Ok(Self { host, user, transport, saw, had_flag, served, turn: 0 })
+        let (saw, served) = Default::default();
+        Ok(Self { host, user, transport, saw, served, turn: 0 })
     }
 
     /// Takes the present state as seen, so that the next look is about what changes from here.
     pub fn skip_to_now(&mut self) {
-        self.saw = self.usable();
-        self.had_flag = self.host.model().is_on(self.user);
-    }
-
-    fn has_flag_changed(&self) -> bool {
-        self.had_flag != self.host.model().is_on(self.user)
-    }
-
-    fn usable(&self) -> BTreeMap<PackageName, Files> {
         let model = self.host.model();
-        model
-            .seen_by(self.user)
-            .into_iter()
-            .map(|name| (name.clone(), model.packages[&name].clone()))
-            .collect()
+        let usable = model.seen_by(self.user).into_iter();
+        self.saw = usable.map(|name| (name.clone(), model.packages[&name].clone())).collect();
     }
 
     pub async fn look(&mut self, context: Context<'_>, moment: &Moment<'_>) -> Result<()> {
@@ -133,12 +118,7 @@ impl<'a> Viewer<'a> {
         let model = self.host.model().clone();
         let entitlement = &Entitlement::new(self.host, &model, self.user);
         let view = View { findings: context.ledger, subject, rule: moment.scope_rule, entitlement };
-        let is_listing_due = moment.ways != Ways::ListingIfChanged
-            || moment.is_last
-            || context.limits.is_exhaustive
-            || self.has_flag_changed()
-            || self.saw != self.usable();
-        if let Some(is_open) = entitlement.is_open.filter(|_| is_listing_due) {
+        if let Some(is_open) = entitlement.is_open {
             let listing = side_listing(&client).await;
             if !gate::listing(context.ledger, moment.gate_rule, subject, is_open, &listing) {
                 return Ok(false);
@@ -202,12 +182,13 @@ impl<'a> Viewer<'a> {
         let possible = asks.len();
         match moment.ways {
             _ if is_exhaustive => {}
-            Ways::ListingIfChanged | Ways::Listing => asks.clear(),
-            Ways::AllIfChanged => asks = self.for_what_changed(entitlement, asks),
+            Ways::None => asks.clear(),
+            Ways::OneInTurn => asks = Vec::from_iter(self.in_turn(&asks, 0)),
             Ways::All => {}
         }
         if moment.ways != Ways::All && !is_exhaustive {
-            context.ledger.sample("gets, reads and searches after repeated steps", asks.len(), possible);
+            let what = "gets, reads and searches for a less concerned user or after a repeated step";
+            context.ledger.sample(what, asks.len(), possible);
         }
         for (place, (name, due)) in others.into_iter().enumerate().filter(|_| moment.is_last) {
             let ways = self.ways(entitlement, name, due, false);
@@ -220,25 +201,6 @@ impl<'a> Viewer<'a> {
             asks.extend(gone.map(|path| (name, Way::Read(path.clone()))));
         }
         asks
-    }
-
-    /// Keeps each ask about a package that has changed for this user, and one of the others.
-    fn for_what_changed<'e>(
-        &self,
-        entitlement: &Entitlement,
-        asks: Vec<(&'e PackageName, Way)>,
-    ) -> Vec<(&'e PackageName, Way)> {
-        if self.has_flag_changed() {
-            return asks;
-        }
-        let has_changed = |name: &PackageName| self.saw.get(name) != entitlement.packages[name].latest;
-        let has_any_changed = entitlement.packages.keys().any(has_changed);
-        let (mut kept, others): (Vec<_>, Vec<_>) = asks.into_iter().partition(|(name, way)| match way {
-            Way::Resources => has_any_changed,
-            _ => has_changed(name),
-        });
-        kept.extend(self.in_turn(&others, 0));
-        kept
     }
 
     fn in_turn<T: Clone>(&self, choices: &[T], offset: usize) -> Option<T> {
