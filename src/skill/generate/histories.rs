@@ -285,7 +285,7 @@ mod tests {
         assert_eq!(last_of(&[Publish, Share, Accept, Delete, PublishDeletedName]), new_once);
         assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Share]), new_once);
         // The guest never had the new package.
-        assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Publish, Share])[0], Novelty::Run);
+        assert_eq!(last_of(&[Publish, Share, Accept, Revoke, Publish, Share])[0], Novelty::Nothing);
     }
 
     #[test]
