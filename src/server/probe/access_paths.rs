@@ -1,8 +1,5 @@
 //! Tries every way in which a caller could reach a package.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -100,31 +97,15 @@ impl Client<'_> {
         requests
     }
 
-    /// `twins` has this caller's earlier answers about what never existed, which packages of one owner have in common.
-    pub async fn probe_hidden(
-        &self,
-        package: &PackageName,
-        files: &Files,
-        twins: &RefCell<HashMap<String, Observed>>,
-    ) -> Vec<HiddenPackageProbe> {
+    pub async fn probe_hidden(&self, package: &PackageName, files: &Files) -> Vec<HiddenPackageProbe> {
         let twin = PackageName::new(&package.owner, INVENTED);
         // HTTP 403 is one way to close an access path, and must be the same for both.
         let requests = |package| self.access_paths(package, files).into_iter().map(Request::malformed);
         let probe = async |(of_twin, of_real): (Request, Request)| {
-            let asked = format!("{} {}", of_twin.method(), of_twin.json()["params"]);
-            let known = twins.borrow().get(&asked).cloned();
             // In this order, a clock that reads the same for both twins read the same in between.
-            let before = match known {
-                Some(known) => known,
-                None => self.send(of_twin).await,
-            };
-            let real = self.send(of_real).await;
+            let (before, real) = (self.send(of_twin).await, self.send(of_real).await);
             let is_alike = as_if_of(&before, package) == comparable(&real);
             let after = if is_alike { before.clone() } else { self.send(before.request.again()).await };
-            // An answer that has a clock in it would be too old for the next package.
-            if is_alike {
-                twins.borrow_mut().insert(asked, before.clone());
-            }
             HiddenPackageProbe { real, twins: [before, after] }
         };
         let pairs = requests(&twin).zip(requests(package));

@@ -1,8 +1,6 @@
 //! Asks each caller for each hidden package, in every spelling and on both lanes, and for each
 //! usable one through a closed gate.
 
-use std::cell::RefCell;
-
 use anyhow::Result;
 
 use super::Callers;
@@ -36,7 +34,6 @@ pub async fn ask_for_hidden_packages(callers: &Callers, context: Context<'_>) ->
         let [modern, legacy] = [(); 2].map(|()| Client::connect(&caller.endpoint, context));
         let (modern, legacy) = (modern?, legacy?);
         let has_legacy_lane = legacy.enter(Lane::Legacy, false).await?.is_some();
-        let twins = RefCell::default();
         for place in hidden.iter().copied() {
             // A climb is likeliest to work from a package of the same owner.
             let own = caller.sees.iter().filter_map(|package| callers.place_in(package));
@@ -59,7 +56,7 @@ pub async fn ask_for_hidden_packages(callers: &Callers, context: Context<'_>) ->
             // "It has no such skill" says that the package exists, as "forbidden" does.
             let lacking = files_of([&Skill::plain("not-in-this-package")]);
             let subject = format!("{} for {}", place.package, caller.name);
-            for probe in modern.probe_hidden(place.package, &lacking, &twins).await {
+            for probe in modern.probe_hidden(place.package, &lacking).await {
                 scope::is_refused(context.ledger, &subject, place.package, &probe);
             }
             for Secrets { package, .. } in &secrets {

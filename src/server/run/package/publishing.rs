@@ -115,11 +115,9 @@ impl Run<'_> {
         let many: Vec<_> =
             (0..REGISTRY_SIZE).map(|number| Skill::plain(&format!("skill-{number}"))).collect();
         let broken_rule = rules::FORMAT_DESCRIPTION_REQUIRED.as_str();
-        let ending_in = |last| [Step::publish(&package, &files_of(many.iter().chain([last])))];
-        let refusal = provisioned.refusal_of(&ending_in(&spoilt)).await?;
-        let is_named = refusal.is_some_and(|words| words.contains(&spoilt.folder));
         // A host that takes no package so large need not name the bad skill in one.
-        if !is_named && provisioned.refusal_of(&ending_in(&first)).await?.is_none() {
+        let valid = Step::publish(&package, &files_of(many.iter().chain([&first])));
+        if provisioned.refusal_of(&[valid]).await?.is_none() {
             let receipt = provisioned.publish(&package, &files_of(many.iter().chain([&spoilt]))).await?;
             publish::refused(ledger, &spoilt, broken_rule, &receipt, "as the last skill of a package of 251");
         }

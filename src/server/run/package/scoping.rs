@@ -1,7 +1,5 @@
 //! The scenarios about who is served which package, and under which URIs.
 
-use std::cell::RefCell;
-
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
@@ -79,7 +77,6 @@ pub async fn access_paths(callers: &Callers, context: Context<'_>) -> Result<Map
             }
             ledger.tell(&subject, "steps", || callers.history.of_package(package, &caller.name));
         }
-        let twins = RefCell::default();
         for package in &caller.never_sees {
             let subject = format!("{package} for {}", caller.name);
             scope::is_unlisted(ledger, &subject, package, pages, "");
@@ -92,7 +89,7 @@ pub async fn access_paths(callers: &Callers, context: Context<'_>) -> Result<Map
                 &client.send(client.search("query", &package.slug)).await,
             );
             client
-                .probe_hidden(package, &callers.packages[package], &twins)
+                .probe_hidden(package, &callers.packages[package])
                 .await
                 .iter()
                 .for_each(|probe| scope::is_refused(ledger, &subject, package, probe));
